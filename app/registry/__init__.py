@@ -1,0 +1,1 @@
+"""The catalogue of models, and the store of their bundles."""

@@ -1,0 +1,1 @@
+"""What a model is: graphs, files, networks and bundles."""

@@ -1,0 +1,1 @@
+"""The `.upriver` file: writing, reading and verifying it."""

@@ -1,0 +1,1 @@
+"""Named nodes, weighted edges, their order and their shift operators."""
