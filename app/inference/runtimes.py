@@ -1,0 +1,37 @@
+"""Which runtime runs a bundle on which device, and with how many threads."""
+
+import math
+import os
+from pathlib import Path
+
+from upriver.models.bundle.bundle import Bundle
+from upriver.models.bundle.onnx_runtime import OnnxRuntime
+from upriver.models.bundle.runtime import Runtime
+from upriver.models.errors import InputError, quoted
+
+# Below this, handing work to other threads costs more than the work.
+_THREADED_FROM_NODES = 2_000
+_CGROUP = Path("/sys/fs/cgroup")
+
+
+def require_device(device: str) -> None:
+    if device != "cpu":
+        raise InputError(f"this installation cannot run networks on {quoted(device)}: use 'cpu'")
+
+
+def open_runtime(bundle: Bundle, device: str, threads: int | None) -> Runtime:
+    require_device(device)
+    large = len(bundle.graph) >= _THREADED_FROM_NODES
+    return OnnxRuntime(bundle.onnx, threads=(threads or cpu_quota()) if large else 1)
+
+
+def cpu_quota(cgroup: Path = _CGROUP) -> int:
+    """The cores that this process may use. In a container that is fewer than the host has."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # v2, v1
+        if (cgroup / files[0]).exists():
+            quota, period = " ".join((cgroup / file).read_text() for file in files).split()
+            if quota.isdigit():
+                return min(cores, math.ceil(int(quota) / int(period)))
+    return cores
