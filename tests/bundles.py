@@ -1,0 +1,142 @@
+"""Small real bundles, built without torch, whose answers can be worked out by hand.
+
+The graph is a chain through `nodes` with weight 0.5 on each edge, unless `graph` is given.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+import safetensors.numpy
+from onnx import TensorProto, helper, numpy_helper
+
+from upriver.models.bundle.bundle import Bundle
+from upriver.models.bundle.manifest import Architecture, Manifest, Scores
+from upriver.models.bundle.write import write_bundle
+from upriver.models.graph.graph import Graph
+from upriver.models.graph.shifts import factorise
+
+NODES = ("spring", "brook", "river", "sea")
+MARGIN = 0.25
+ALERT_BONUS = 0.5
+UNUSUAL_FROM = 1.0
+
+
+def diffusion_bundle(
+    path, *, nodes=NODES, graph=None, gain=1.0, accepts_gaps=False, targets=(), padding=0
+):
+    """`prediction = gain * W x`, where targets count as 0, as do gaps if they are accepted.
+
+    `padding` adds that many bytes of weights.
+    """
+    graph = graph or chain(nodes)
+    ignored = np.isin(graph.nodes, targets)
+    matrix = np.float32(gain) * factorise(graph).closure.T
+    signal = _rows(len(graph))
+    prediction = np.where(ignored, 0, signal) @ matrix
+    steps = [
+        helper.make_node("Where", ["ignored", "zero", "signal"], ["used"]),
+        *(_zero_gaps("used", "x") if accepts_gaps else [_step("Identity", "used", "x")]),
+        _step("MatMul", "x", "matrix", "prediction"),
+        _step("Shape", "signal", "shape"),
+        _step("Expand", "half_width", "shape", "margin"),
+    ]
+    constants = {"ignored": ignored, "matrix": matrix, "half_width": np.float32(MARGIN)}
+    manifest = Manifest(
+        task="diffusion",
+        architecture=Architecture(name="dcn"),
+        nodes=graph.nodes,
+        targets=targets,
+        ignored=targets,
+        accepts_gaps=accepts_gaps,
+        outputs=("prediction", "margin"),
+        metrics=Scores(metric="nmse", model=0.01, baselines={"mean": 1.0}, rows=10),
+    )
+    probes = {"signal": signal, "prediction": prediction, "margin": np.full_like(signal, MARGIN)}
+    return _write(path, manifest, graph, steps, constants, probes, padding)
+
+
+def source_bundle(
+    path, *, nodes=NODES, graph=None, gain=1.0, context=(), unusual=False, set_threshold=0.1
+):
+    """`logits = gain * (I - A)(x - baseline) + ALERT_BONUS * alerted`; a missing baseline is 0.
+
+    A reading is unusual where a logit exceeds `UNUSUAL_FROM`.
+    """
+    graph = graph or chain(nodes)
+    matrix = np.float32(gain * (np.eye(len(graph)) - graph.adjacency().toarray()).T)
+    signal = _rows(len(graph))
+    inputs = {"signal": signal, "baseline": signal / 2, "alerted": np.float32(signal > 0)}
+    probes = {name: inputs[name] for name in ("signal", *context)}
+    logits = (signal - probes.get("baseline", 0)) @ matrix + ALERT_BONUS * probes.get("alerted", 0)
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    probes |= {"probabilities": weights / weights.sum(axis=1, keepdims=True), "logits": logits}
+    steps = [
+        *_zero_gaps("baseline", "before"),
+        _step("Sub", "signal", "before", "change"),
+        _step("MatMul", "change", "matrix", "causes"),
+        _step("Mul", "alerted", "bonus", "favoured"),
+        _step("Add", "causes", "favoured", "logits"),
+        _step("Softmax", "logits", "probabilities"),
+    ]
+    constants = {
+        "matrix": matrix,
+        "bonus": np.float32(ALERT_BONUS),
+        "baseline": np.full((1, len(graph)), np.nan, np.float32),
+        "alerted": np.zeros((1, len(graph)), np.float32),
+    }
+    if unusual:
+        probes["unusual"] = np.float32(logits.max(axis=1, keepdims=True) > UNUSUAL_FROM)
+        constants |= {"columns": np.array([1]), "threshold": np.float32(UNUSUAL_FROM)}
+        steps += [
+            _step("ReduceMax", "logits", "columns", "largest"),
+            _step("Greater", "largest", "threshold", "exceeds"),
+            helper.make_node("Cast", ["exceeds"], ["unusual"], to=TensorProto.FLOAT),
+        ]
+    manifest = Manifest(
+        task="source",
+        architecture=Architecture(name="dcn-t"),
+        nodes=graph.nodes,
+        context=context,
+        outputs=("probabilities", "logits", "unusual")[: 2 + unusual],
+        set_threshold=set_threshold,
+        metrics=Scores(metric="accuracy", model=0.9, baselines={"majority class": 0.25}, rows=10),
+    )
+    return _write(path, manifest, graph, steps, constants, probes)
+
+
+def chain(nodes):
+    return Graph.from_edges([(a, b, 0.5) for a, b in pairwise(nodes)], nodes=nodes)
+
+
+def _rows(size):
+    return np.random.default_rng(0).standard_normal((3, size), np.float32)
+
+
+def _step(operator, *names):
+    return helper.make_node(operator, names[:-1], names[-1:])
+
+
+def _zero_gaps(given, filled):
+    return [_step("IsNaN", given, "gaps"), _step("Where", "gaps", "zero", given, filled)]
+
+
+def _write(path, manifest, graph, steps, constants, probes, padding=0):
+    def columns(name):
+        shape = ["batch", probes[name].shape[1]]
+        return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
+
+    constants = {"zero": np.float32(0), **constants}
+    network = helper.make_graph(
+        steps,
+        manifest.task,
+        inputs=[columns(name) for name in ("signal", *manifest.context)],
+        outputs=[columns(name) for name in manifest.outputs],
+        initializer=[numpy_helper.from_array(np.asarray(a), name) for name, a in constants.items()],
+    )
+    model = helper.make_model(network, ir_version=10, opset_imports=[helper.make_opsetid("", 18)])
+    weights = safetensors.numpy.save({"padding": np.zeros(padding, np.uint8)})
+    bundle = Bundle(
+        manifest, model.SerializeToString(), weights, graph, factorise(graph), (), probes
+    )
+    write_bundle(bundle, path)
+    return path
