@@ -5,7 +5,18 @@ import sys
 
 import typer
 
+from upriver.app.cli.evaluate import evaluate
+from upriver.app.cli.graph import graph
+from upriver.app.cli.predict import predict
+from upriver.app.cli.push import push
+from upriver.app.cli.serve import serve
+from upriver.app.cli.train import train_commands
 from upriver.models.errors import UpriverError
+
+_EXTRAS = {
+    **dict.fromkeys(["torch", "sklearn", "threadpoolctl", "onnxscript", "matplotlib"], "train"),
+    "torch_geometric": "baselines",
+}
 
 cli = typer.Typer(
     help="Where will it spread, and where did it start? Train graph networks and serve them.",
@@ -14,6 +25,9 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for command in (graph, predict, evaluate, push, serve):
+    cli.command()(command)
+cli.add_typer(train_commands, name="train")
 
 
 def main() -> None:
@@ -24,3 +38,7 @@ def main() -> None:
         cli()
     except (UpriverError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except ModuleNotFoundError as error:
+        if (extra := _EXTRAS.get(str(error.name).partition(".")[0])) is None:
+            raise
+        sys.exit(f"Error: this needs {error.name}: install Upriver with its `{extra}` extra")

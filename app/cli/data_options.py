@@ -1,0 +1,18 @@
+"""The options that name examples, which `train` and `evaluate` share."""
+
+import csv
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Signals = Annotated[Path | None, Option(help="Readings: a row each, and a column for each node.")]
+Inputs = Annotated[Path | None, Option(help="Readings before the spread.")]
+Outputs = Annotated[Path | None, Option(help="Readings after it, row for row.")]
+Targets = Annotated[str, Option(help="Predict these nodes from the others: A,B,C.")]
+LabelColumn = Annotated[str, Option(help="The column that names each row's sources, as A or A;B.")]
+
+
+def node_list(text: str) -> list[str]:
+    """Split `A,B,C`. A name that holds a comma goes in double quotes."""
+    return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), []) if name]

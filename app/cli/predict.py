@@ -1,0 +1,71 @@
+"""`upriver predict`."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from upriver.app.cli.option_groups import option_groups
+from upriver.models.io.options import TableOptions
+
+BundleFile = Annotated[Path, Argument(help="The .upriver file.", exists=True, dir_okay=False)]
+Baseline = Annotated[Path | None, Option(help="Readings from just before: one row, or one each.")]
+Alerted = Annotated[str | None, Option(help="The node that raised the alarm.")]
+Fill = Annotated[float | None, Option(help="The value of nodes that have no reading.")]
+
+
+@option_groups
+def predict(
+    *,
+    bundle: BundleFile,
+    signals: Annotated[Path, Option(help="Readings: a row each, and a column for each node.")],
+    baseline: Baseline = None,
+    alerted: Alerted = None,
+    top_k: Annotated[int, Option(min=1, help="How many sources to name.")] = 3,
+    fill: Fill = None,
+    interval: Annotated[bool, Option("--interval", help="Add each node's 90% interval.")] = False,
+    source_set: Annotated[
+        bool, Option("--source-set", help="Add the nodes that hold the source 90% of the time.")
+    ] = False,
+    explain: Annotated[
+        bool, Option("--explain", help="Add each source's cause, and its path to --alerted.")
+    ] = False,
+    device: Annotated[str, Option(help="cpu or cuda.")] = "cpu",
+    table_options: TableOptions,
+) -> None:
+    """Write a model's answer for each row to standard output, as CSV."""
+    from upriver.app.cli.answer_columns import diffusion_columns, passed_through, source_columns
+    from upriver.app.inference.predictor import Predictor
+    from upriver.app.inference.tables import read_signals
+    from upriver.models.errors import InputError
+    from upriver.models.examples import read_baseline
+    from upriver.models.io.writing import write_csv
+
+    model = Predictor.load(bundle, device)
+    table = read_signals(model.manifest, signals, table_options, fill)
+    if model.manifest.task == "diffusion":
+        if baseline or alerted or source_set or explain:
+            raise InputError(
+                "--baseline, --alerted, --source-set and --explain need a source model, "
+                "and this one predicts diffusion"
+            )
+        spread = model.diffusion(table.values, fill=fill, interval=interval)
+        columns = diffusion_columns(model.manifest.nodes, spread)
+    else:
+        if interval:
+            raise InputError("--interval needs a diffusion model, and this one finds sources")
+        sources = model.sources(
+            table.values,
+            top_k=top_k,
+            baseline=read_baseline(table, baseline, table_options) if baseline else None,
+            alerted=alerted,
+            fill=fill,
+            source_set=source_set,
+            explain=explain,
+        )
+        columns = source_columns(sources)
+    if hasattr(signal, "SIGPIPE"):  # `| head` ends the output, and is no error
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    write_csv(passed_through(table.extras, columns), sys.stdout.buffer)

@@ -1,0 +1,99 @@
+"""`upriver train`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from upriver.app.cli.data_options import Inputs, LabelColumn, Outputs, Signals, Targets, node_list
+from upriver.app.cli.option_groups import option_groups
+from upriver.app.cli.push import push_bundle
+from upriver.app.cli.scores import leaderboard_lines, score_lines
+from upriver.models.errors import InputError
+from upriver.models.io.options import GraphOptions, TableOptions
+from upriver.training.options import TrainingOptions
+
+if TYPE_CHECKING:
+    from upriver.training.trained import TrainedModel
+
+train_commands = typer.Typer(help="Train a model and write its bundle.", no_args_is_help=True)
+
+GraphFile = Annotated[Path, Option("--graph", help="The graph. Edges point as effects spread.")]
+
+
+@dataclass(frozen=True)
+class Destination:
+    out: Annotated[Path, Option(help="The bundle to write, NAME.upriver.")]
+    push: Annotated[str | None, Option(help="Also upload it to the service, by this name.")] = None
+
+    def __post_init__(self) -> None:
+        # Found out now, not after the training has been done.
+        if self.out.is_dir() or not self.out.parent.is_dir():
+            raise InputError(f"--out must name a file in a folder that exists, not {self.out}")
+        if self.out.is_file() and self.out.suffix != ".upriver":
+            raise InputError(f"--out would overwrite {self.out}, which is not a .upriver file")
+
+    def deliver(self, model: "TrainedModel") -> None:
+        model.save(self.out)
+        typer.echo(f"Wrote {self.out}", err=True)
+        typer.echo("\n".join([*leaderboard_lines(model.manifest), *score_lines(model.manifest)]))
+        if self.push:
+            push_bundle(self.out, self.push)
+
+
+@train_commands.command()
+@option_groups
+def diffusion(
+    *,
+    graph: GraphFile,
+    inputs: Inputs = None,
+    outputs: Outputs = None,
+    signals: Signals = None,
+    targets: Targets = "",
+    destination: Destination,
+    options: TrainingOptions,
+    graph_options: GraphOptions,
+    table_options: TableOptions,
+) -> None:
+    """Learn where things spread: --outputs from --inputs, or --targets from --signals."""
+    from upriver.training.diffusion import train_diffusion
+
+    model = train_diffusion(
+        graph,
+        inputs=inputs,
+        outputs=outputs,
+        signals=signals,
+        targets=node_list(targets),
+        options=options,
+        graph_options=graph_options,
+        table_options=table_options,
+    )
+    destination.deliver(model)
+
+
+@train_commands.command()
+@option_groups
+def source(
+    *,
+    graph: GraphFile,
+    signals: Signals = None,
+    label_column: LabelColumn = "source",
+    destination: Destination,
+    options: TrainingOptions,
+    graph_options: GraphOptions,
+    table_options: TableOptions,
+) -> None:
+    """Learn where things start, from --signals labelled with their sources."""
+    from upriver.training.sources import train_source
+
+    model = train_source(
+        graph,
+        signals=signals,
+        label_column=label_column,
+        options=options,
+        graph_options=graph_options,
+        table_options=table_options,
+    )
+    destination.deliver(model)

@@ -1,0 +1,120 @@
+"""Readings with their true answers, as training and evaluation both take them."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from upriver.models.arrays import Floats, Indices, Mask
+from upriver.models.errors import InputError
+from upriver.models.graph.graph import Graph
+from upriver.models.io.options import TableOptions
+from upriver.models.io.tables import SignalTable, TableSource, pair_tables, read_table
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Examples:
+    inputs: Floats
+    """`[rows, nodes]`, NaN where a node was not observed."""
+    answers: Floats
+    """The true outputs, NaN where there is none; or 1 at each source and 0 elsewhere."""
+    time_order: Indices | None = None
+    baseline: Floats | None = None
+    """The readings from just before each incident, where they are known."""
+
+
+def diffusion_examples(
+    graph: Graph,
+    *,
+    inputs: TableSource | None = None,
+    outputs: TableSource | None = None,
+    signals: TableSource | None = None,
+    targets: Sequence[str] = (),
+    table_options: TableOptions | None = None,
+    optional: Sequence[str] = (),
+) -> Examples:
+    """From `inputs` and `outputs`, or from `signals` whose `targets` are hidden from the inputs.
+
+    `optional` nodes need no input column.
+    """
+    needed = _all_but(graph, optional)
+    if inputs is not None and outputs is not None and signals is None and not targets:
+        before, after = pair_tables(
+            read_table(inputs, graph.nodes, table_options),
+            read_table(outputs, graph.nodes, table_options),
+        )
+        before.require(needed)
+        after.require(graph.nodes)
+        return _answered(
+            Examples(before.values, after.values, before.time_order), after, "no output"
+        )
+    if signals is not None and targets and inputs is None and outputs is None:
+        hidden = node_mask(graph, targets)
+        if hidden.all():
+            raise InputError("--targets names every node, which leaves none to predict them from")
+        table = read_table(signals, graph.nodes, table_options)
+        table.require([*targets, *needed])
+        gap = np.float32(np.nan)
+        shown, answers = np.where(hidden, gap, table.values), np.where(hidden, table.values, gap)
+        return _answered(
+            Examples(shown, answers, table.time_order), table, "no reading of a target"
+        )
+    raise InputError("give --inputs and --outputs, or else --signals and --targets")
+
+
+def source_examples(
+    graph: Graph,
+    signals: TableSource,
+    label_column: str,
+    table_options: TableOptions | None = None,
+    optional: Sequence[str] = (),
+    baseline: TableSource | None = None,
+) -> Examples:
+    """From readings whose `label_column` names their sources. `optional` nodes need no column."""
+    table = read_table(signals, graph.nodes, table_options)
+    labels = table.labels(label_column)
+    table.require(_all_but(graph, optional))
+    answers = np.where(labels.any(axis=1, keepdims=True), labels, np.float32(np.nan))
+    before = None if baseline is None else read_baseline(table, baseline, table_options)
+    return _answered(Examples(table.values, answers, table.time_order, before), table, "no label")
+
+
+def read_baseline(
+    signals: SignalTable, source: TableSource, options: TableOptions | None
+) -> Floats:
+    """A row for each of the signals, in their order. A single row serves them all."""
+    baseline = read_table(source, signals.nodes, options)
+    if len(baseline.values) == 1:
+        return np.broadcast_to(baseline.values, signals.values.shape)
+    return pair_tables(signals, baseline)[1].values
+
+
+def node_mask(graph: Graph, names: Sequence[str]) -> Mask:
+    mask = np.zeros(len(graph), dtype=np.bool_)
+    mask[[graph.position(name) for name in names]] = True
+    return mask
+
+
+def _all_but(graph: Graph, names: Sequence[str]) -> list[str]:
+    return list(compress(graph.nodes, ~node_mask(graph, names)))
+
+
+def _answered(examples: Examples, table: SignalTable, lack: str) -> Examples:
+    """Leave out the rows that have nothing to learn from or to score."""
+    kept = np.isfinite(examples.answers).sum(axis=1) > 0
+    if not kept.any():
+        raise InputError(f"every row of {table.name} has {lack}")
+    if kept.all():
+        return examples
+    log.info("Left out %d row(s) of %s with %s.", (~kept).sum(), table.name, lack)
+    order, baseline = examples.time_order, examples.baseline
+    return Examples(
+        examples.inputs[kept],
+        examples.answers[kept],
+        None if order is None else (kept.cumsum() - 1)[order[kept[order]]],
+        None if baseline is None else baseline[kept],
+    )

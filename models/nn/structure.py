@@ -1,0 +1,33 @@
+"""The graph as networks see it."""
+
+from functools import cached_property
+
+from upriver.models.graph.graph import Graph
+from upriver.models.graph.order import find_cycle
+from upriver.models.graph.shifts import ShiftFactors, factorise
+from upriver.models.nn.operator import DagOperator, DenseOperator
+
+
+class Structure:
+    """A graph, with the DAG operator that all the layers on it share."""
+
+    def __init__(self, graph: Graph, factors: ShiftFactors | None = None) -> None:
+        self.graph = graph
+        self._factors = factors
+
+    def __len__(self) -> int:
+        return len(self.graph)
+
+    @cached_property
+    def acyclic(self) -> bool:
+        return find_cycle(self.graph) is None
+
+    def factors(self) -> ShiftFactors:
+        """Computed on first use, when a cycle is an `InputError` that names it."""
+        if self._factors is None:
+            self._factors = factorise(self.graph)
+        return self._factors
+
+    @cached_property
+    def operator(self) -> DagOperator:
+        return DenseOperator(self.graph, self.factors())

@@ -1,0 +1,121 @@
+"""From a graph and tables to a trained diffusion model."""
+
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from upriver.models.bundle.manifest import Scores, Trial
+from upriver.models.errors import InputError, listing
+from upriver.models.examples import Examples, diffusion_examples, node_mask
+from upriver.models.io.graphs import GraphSource, read_graph
+from upriver.models.io.options import GraphOptions, TableOptions
+from upriver.models.io.tables import TableSource
+from upriver.models.metrics import nmse
+from upriver.models.nn.network import DiffusionNetwork
+from upriver.models.nn.structure import Structure
+from upriver.training.diffusion.baselines import baseline_predictions
+from upriver.training.diffusion.candidates import CANDIDATES
+from upriver.training.diffusion.intervals import calibrate_margins
+from upriver.training.environment import training_on
+from upriver.training.fitting import predict
+from upriver.training.gaps import fit_gap_filler
+from upriver.training.options import TrainingOptions
+from upriver.training.problem import Problem, Rows, squared_error
+from upriver.training.selection import Entry, search
+from upriver.training.split import split_rows
+from upriver.training.trained import HeldOut, TrainedModel, answers_of, describe
+
+
+def train_diffusion(
+    graph: GraphSource,
+    *,
+    inputs: TableSource | None = None,
+    outputs: TableSource | None = None,
+    signals: TableSource | None = None,
+    targets: Sequence[str] = (),
+    options: TrainingOptions | None = None,
+    graph_options: GraphOptions | None = None,
+    table_options: TableOptions | None = None,
+) -> TrainedModel:
+    """Learn `outputs` from `inputs`, or the `targets` columns of `signals` from the others."""
+    options = options or TrainingOptions()
+    with training_on(read_graph(graph, graph_options), options) as structure:
+        examples = diffusion_examples(
+            structure.graph,
+            inputs=inputs,
+            outputs=outputs,
+            signals=signals,
+            targets=targets,
+            table_options=table_options,
+        )
+        return _train(structure, examples, tuple(dict.fromkeys(targets)), options)
+
+
+def _train(
+    structure: Structure, examples: Examples, targets: tuple[str, ...], options: TrainingOptions
+) -> TrainedModel:
+    split = split_rows(np.fmax(examples.inputs, examples.answers), options, examples.time_order)
+    inputs, answers = torch.as_tensor(examples.inputs), torch.as_tensor(examples.answers)
+    withheld = torch.as_tensor(node_mask(structure.graph, targets))
+    echoed = ~withheld if targets else withheld
+    _require_answers(structure, answers[split.train], ~echoed)
+    filler = fit_gap_filler(structure, inputs, split, withheld, options.gaps)
+
+    train, validation = (
+        _weighted(predict(filler, inputs[rows]), answers[rows])
+        for rows in (split.train, split.validation)
+    )
+    problem = Problem(structure, train, validation, squared_error, options, split.in_time_order)
+    entries = search(CANDIDATES, problem)
+    winner = entries[0]
+    network = DiffusionNetwork(filler, winner.fit.part)
+    network.echoed = echoed
+    calibrate_margins(network, inputs[split.validation], answers[split.validation])
+    if winner.fit.again:
+        network.parts[1] = winner.fit.again(train + validation)
+
+    unseen, actual = inputs[split.test], examples.answers[split.test]
+    held_out = HeldOut([unseen], actual, answers_of(network, unseen))
+    baselines = baseline_predictions(problem, predict(filler, unseen))
+    manifest = describe(
+        winner.name,
+        network,
+        structure,
+        [examples.inputs, examples.answers],
+        task="diffusion",
+        targets=targets,
+        ignored=tuple(compress(structure.graph.nodes, filler.ignored.tolist())),
+        accepts_gaps=filler.accepts_gaps,
+        metrics=Scores(
+            metric="nmse",
+            model=nmse(held_out.answers["prediction"], actual),
+            baselines={name: nmse(y.numpy(force=True), actual) for name, y in baselines.items()},
+            rows=len(actual),
+        ),
+        leaderboard=tuple(_trial(entry, validation) for entry in entries),
+        seed=options.seed,
+    )
+    return TrainedModel(network, structure, manifest, held_out, {e.name: e.curve for e in entries})
+
+
+def _require_answers(structure: Structure, answers: Tensor, predicted: Tensor) -> None:
+    unanswered = predicted & answers.isnan().all(dim=0)
+    if names := list(compress(structure.graph.nodes, unanswered.tolist())):
+        raise InputError(f"cannot learn to predict {listing(names)}: no training row has a value")
+
+
+def _weighted(inputs: Tensor, answers: Tensor) -> Rows:
+    """Rows whose squared error is their NMSE, except that a nearly silent row cannot dominate."""
+    energies = answers.double().square_().nansum(dim=1, keepdim=True)
+    floor = 0.01 * energies[energies > 0].median().nan_to_num(1.0)
+    weights = answers.isfinite() / energies.clamp(min=floor).float()
+    return Rows(inputs, answers.nan_to_num(), weights)
+
+
+def _trial(entry: Entry, validation: Rows) -> Trial:
+    predicted = predict(entry.fit.part, validation.inputs).numpy(force=True)
+    score = nmse(predicted, validation.observed_targets().numpy(force=True))
+    return Trial(name=entry.name, loss=entry.loss, score=score)

@@ -1,0 +1,39 @@
+"""The one table of training options, which also gives the command line its flags and help."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from upriver.models.errors import InputError
+
+
+@dataclass(frozen=True)
+class TrainingOptions:
+    arch: Annotated[
+        str, "auto tries several and keeps the best. Or one of dcn, dcn-t, pdcn, aagcn, ..."
+    ] = "auto"
+    layers: Annotated[int, "Graph convolutions in a network."] = 2
+    width: Annotated[int, "Features of a node between layers."] = 32
+    single_filter: Annotated[bool, "Give each DCN layer one filter in place of a bank."] = False
+    shifts: Annotated[int | None, "Use only this many shift operators. Default: all."] = None
+    compression: Annotated[float, "The share of the nodes that AA-GCN keeps."] = 0.1
+    epochs: Annotated[int | None, "Train for at most this many passes, whatever the budget."] = None
+    budget: Annotated[
+        float | None, "Seconds of one core's work to aim for. Default: by the size of the graph."
+    ] = None
+    gaps: Annotated[bool, "Accept unobserved nodes even if the training data has none."] = False
+    split: Annotated[
+        Literal["auto", "time", "random"], "Hold out the last rows, or rows at random."
+    ] = "auto"
+    seed: Annotated[int, "The same seed gives the same model."] = 0
+    device: Annotated[Literal["cpu", "cuda"], "Where to train."] = "cpu"
+    quiet: Annotated[bool, "Show no progress bar."] = False
+
+    def __post_init__(self) -> None:
+        for name in ("layers", "width", "shifts", "compression", "epochs", "budget"):
+            value = getattr(self, name)
+            if value is not None and not 0 < value < float("inf"):
+                raise InputError(f"--{name} must be above 0, not {value}")
+        if self.compression > 1:
+            raise InputError(f"--compression is a share, at most 1, not {self.compression}")
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {self.seed}")

@@ -1,0 +1,77 @@
+"""The centre and spread of readings, and problems restated in units that suit a network."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from upriver.models.nn.affine import Affine
+from upriver.models.nn.part import Chain, Part
+from upriver.models.nn.structure import Structure
+from upriver.training.problem import Problem, Rows
+
+
+@dataclass(frozen=True)
+class Units:
+    """A centre and a positive scale for each node."""
+
+    centre: Tensor
+    scale: Tensor
+
+    @classmethod
+    def per_node(cls, values: Tensor) -> Self:
+        """Each node's mean and standard deviation, leaving out NaN.
+
+        A constant node has no spread, so its scale is its size, or else that of a typical node.
+        """
+        precise = values.double()
+        centre = precise.nanmean(dim=0)
+        spread = (precise - centre).square_().nanmean(dim=0).sqrt()
+        varies = spread > 1e-7 * centre.abs()
+        centre = centre.where(centre.isfinite(), centre.nanmedian().nan_to_num())
+        typical = spread[varies].median().nan_to_num(1.0)
+        scale = spread.where(varies, centre.abs().where(centre != 0, typical))
+        return cls(centre.float(), scale.float())
+
+    @classmethod
+    def shared(cls, values: Tensor) -> Self:
+        """One scale for all nodes and no centre, which keeps the proportions along the edges."""
+        size = float(values.double().square_().nanmean().sqrt()) or 1.0
+        return cls(torch.zeros(values.shape[1]), torch.full((values.shape[1],), size))
+
+    def standardise(self, values: Tensor) -> Tensor:
+        return (values - self.centre) / self.scale
+
+    def entry(self, structure: Structure) -> Affine:
+        """The part that standardises."""
+        return Affine.of(structure, centre=self.centre, factor=1 / self.scale)
+
+    def exit(self, structure: Structure) -> Affine:
+        """The part that undoes `entry`."""
+        return Affine.of(structure, factor=self.scale, offset=self.centre)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The units of a part's inputs and, unless it gives logits, of its outputs."""
+
+    inputs: Units
+    targets: Units | None = None
+
+    def rows(self, rows: Rows) -> Rows:
+        inputs = self.inputs.standardise(rows.inputs)
+        if self.targets is None:
+            return replace(rows, inputs=inputs)
+        # Nodes count alike in standard units, so a small one is learned as well as a large one.
+        weights = rows.weights * self.targets.scale.square().mean()
+        return Rows(inputs, self.targets.standardise(rows.targets) * (weights > 0), weights)
+
+    def problem(self, problem: Problem) -> Problem:
+        train, validation = self.rows(problem.train), self.rows(problem.validation)
+        return replace(problem, train=train, validation=validation)
+
+    def around(self, part: Part, structure: Structure) -> Part:
+        """Wrap a part that was fitted to the scaled problem, so that it works in raw units."""
+        back = [] if self.targets is None else [self.targets.exit(structure)]
+        return Chain(self.inputs.entry(structure), part, *back)

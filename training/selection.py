@@ -1,0 +1,109 @@
+"""Fitting the candidate models, and ranking them on validation rows."""
+
+import logging
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+
+from upriver.models.errors import InputError, listing, quoted
+from upriver.models.graph.order import describe_cycle, find_cycle, require_acyclic
+from upriver.models.nn.part import Part
+from upriver.training.budget import default_budget
+from upriver.training.fitting import validation_loss
+from upriver.training.problem import Problem, Rows
+from upriver.training.progress import progress_bar
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Fit:
+    part: Part
+    """From the user's units to the user's units, or to logits."""
+    again: Callable[[Rows], Part] | None = None
+    """Fits the same settings to other rows, for a model that needs no early stopping."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    fit: Callable[[Problem], Fit]
+    needs_dag: bool = False
+    share: float = 1.0
+    """Its claim on the budget under `auto`, against the others'. At 0 it is fitted only by name."""
+    obstacle: Callable[[Problem], str | None] = lambda problem: None
+    """Why it cannot be fitted to a problem, if it cannot."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A line of the leaderboard."""
+
+    name: str
+    fit: Fit
+    loss: float
+    curve: Sequence[float] = ()
+
+
+def search(candidates: Sequence[Candidate], problem: Problem) -> list[Entry]:
+    """Fit the candidate that `--arch` names, or for `auto` all that apply. The best comes first."""
+    if problem.options.arch == "auto":
+        chosen = _applicable(candidates, problem)
+    else:
+        chosen = [replace(_named(candidates, problem), share=1.0)]
+    budget = problem.options.budget or default_budget(len(problem.structure))
+    seconds_per_share = budget / sum(candidate.share for candidate in chosen)
+    entries = [
+        _run(candidate, replace(problem, seconds=candidate.share * seconds_per_share))
+        for candidate in chosen
+    ]
+    entries = sorted((e for e in entries if math.isfinite(e.loss)), key=lambda entry: entry.loss)
+    if not entries:
+        raise InputError("training overflowed; check the readings for absurdly large values")
+    return entries
+
+
+def _run(candidate: Candidate, problem: Problem) -> Entry:
+    # Seeded afresh, so that a candidate's result does not depend on which others ran.
+    torch.manual_seed(problem.options.seed)
+    with progress_bar(candidate.name, problem.options.quiet) as progress:
+        fit = candidate.fit(replace(problem, progress=progress))
+    return Entry(candidate.name, fit, validation_loss(fit.part, problem), progress.curve)
+
+
+def _applicable(candidates: Sequence[Candidate], problem: Problem) -> list[Candidate]:
+    chosen = [candidate for candidate in candidates if candidate.share]
+    if cycle := find_cycle(problem.structure.graph):
+        chosen = [candidate for candidate in chosen if not candidate.needs_dag]
+        log.warning(
+            "The graph has a cycle (%s), so AA-GCN takes the place of the DAG networks.",
+            describe_cycle(cycle),
+        )
+    obstacles = {candidate.name: candidate.obstacle(problem) for candidate in chosen}
+    for name, obstacle in obstacles.items():
+        if obstacle:
+            log.info("Leaving out %s: %s.", name, obstacle)
+    chosen = [candidate for candidate in chosen if not obstacles[candidate.name]]
+    if not chosen:
+        raise InputError("no architecture fits this graph and data, for the reasons above")
+    return chosen
+
+
+def _named(candidates: Sequence[Candidate], problem: Problem) -> Candidate:
+    by_name = {candidate.name: candidate for candidate in candidates}
+    if (candidate := by_name.get(problem.options.arch)) is None:
+        raise InputError(
+            f"this task has no architecture {quoted(problem.options.arch)}; "
+            f"choose from {listing(['auto', *by_name], most=20)}"
+        )
+    if candidate.needs_dag:
+        try:
+            require_acyclic(problem.structure.graph)
+        except InputError as error:
+            message = f"{candidate.name} needs a DAG, and {error}. --arch aagcn takes any graph"
+            raise InputError(message) from None
+    if obstacle := candidate.obstacle(problem):
+        raise InputError(f"cannot train {candidate.name}: {obstacle}")
+    return candidate
