@@ -15,6 +15,9 @@ from upriver.models.graph.graph import Graph
 if TYPE_CHECKING:
     from scipy.sparse import coo_array
 
+# Up to this size a graph is in the dense form, and may have `[nodes, nodes]` arrays.
+DENSE_NODES = 1_000
+
 # Signals keep four or more digits in float32 while no node gathers more than this many times
 # what it would gather from a tree.
 _LARGEST_GAIN = 10.0

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from upriver.models.graph.graph import Graph
 from upriver.models.graph.order import find_cycle
-from upriver.models.graph.shifts import ShiftFactors, factorise
+from upriver.models.graph.shifts import DENSE_NODES, ShiftFactors, factorise
 from upriver.models.nn.operator import DagOperator, DenseOperator
 
 
@@ -17,6 +17,11 @@ class Structure:
 
     def __len__(self) -> int:
         return len(self.graph)
+
+    @property
+    def dense(self) -> bool:
+        """Whether the graph is small enough for `[nodes, nodes]` arrays."""
+        return len(self) <= DENSE_NODES
 
     @cached_property
     def acyclic(self) -> bool:
