@@ -1,8 +1,12 @@
 """Reading a bundle, with every member checked against its digest."""
 
 import hashlib
+import os
+import re
 import zipfile
 import zlib
+from pathlib import Path
+from typing import BinaryIO
 
 import safetensors.numpy
 from pydantic import BaseModel, ValidationError
@@ -11,36 +15,72 @@ from safetensors import SafetensorError
 from upriver.models.bundle.bundle import GRAPH, MANIFEST, NETWORK, PROBES, WEIGHTS, Bundle, FilePath
 from upriver.models.bundle.graph_member import Arrays, decode_graph
 from upriver.models.bundle.manifest import FORMAT_VERSION, Manifest
+from upriver.models.bundle.safety import parse_network, wrong_format
 from upriver.models.errors import BundleError, listing
 
 MEMBERS = (MANIFEST, NETWORK, WEIGHTS, GRAPH, PROBES)
 LARGEST_UNPACKED_BYTES = 4 << 30
 LARGEST_EXPANSION = 100
 
+_ZIP_START = b"PK\x03\x04"
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, OverflowError, RuntimeError)
+
 
 def read_bundle(path: FilePath) -> Bundle:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            _check_listing(archive)
-            manifest = _parse_manifest(archive.read(MANIFEST))
-            members = {name: _read_member(archive, name, manifest) for name in MEMBERS[1:]}
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
-        raise BundleError(f"not a whole Upriver bundle: {error}") from error
-    graph, factors, learned = decode_graph(_arrays(members, GRAPH), manifest)
-    probes = _arrays(members, PROBES)
+    """Read a file from anyone. Nothing in what is returned can run code or read other files."""
+    with Path(path).open("rb") as file:
+        members = _unpack(file)
+    manifest = _parse_manifest(members.pop(MANIFEST))
+    for name, content in members.items():
+        if hashlib.sha256(content).hexdigest() != manifest.digests.get(name):
+            raise BundleError(f"{name} does not match its digest in the manifest: it was altered")
+    parse_network(members[NETWORK])
+    graph, factors, learned = decode_graph(decode_tensors(GRAPH, members.pop(GRAPH)), manifest)
+    probes = decode_tensors(PROBES, members[PROBES])
     return Bundle(manifest, members[NETWORK], members[WEIGHTS], graph, factors, learned, probes)
 
 
-def _check_listing(archive: zipfile.ZipFile) -> None:
-    names = archive.namelist()
+def decode_tensors(member: str, content: bytes) -> Arrays:
+    try:
+        return safetensors.numpy.load(content)
+    except (SafetensorError, KeyError, ValueError) as error:  # the last two: unlike any NumPy array
+        raise wrong_format(member, content, "a safetensors file of plain arrays", error) from error
+
+
+def _unpack(file: BinaryIO) -> dict[str, bytes]:
+    if (start := file.read(len(_ZIP_START))) != _ZIP_START:
+        raise wrong_format("this", start, "an Upriver bundle", "`upriver train` writes those")
+    try:
+        size = file.seek(0, os.SEEK_END)
+        with zipfile.ZipFile(file) as archive:
+            _check_names(archive.namelist())
+            _check_sizes(archive, size)
+            # Without a count, `read` unpacks all that there is, whatever the listing declared.
+            return {m.filename: archive.open(m).read(m.file_size) for m in archive.infolist()}
+    except (*_ZIP_ERRORS, UnicodeError) as error:
+        raise BundleError(f"the bundle is truncated or altered: {error}") from error
+
+
+def _check_names(names: list[str]) -> None:
+    if escaping := [name for name in names if re.search(r"^[/\\]|\.\.[/\\]", name)]:
+        raise BundleError(f"the bundle holds a path that escapes it: {listing(escaping)}")
+    if pickles := [name for name in names if name.endswith((".pkl", ".pickle", ".pt", ".pth"))]:
+        raise BundleError(f"a bundle may hold no pickle, which could run code: {listing(pickles)}")
     if strangers := [name for name in names if name not in MEMBERS]:
         raise BundleError(f"a bundle may not hold {listing(strangers)}")
     if missing := [name for name in MEMBERS if names.count(name) != 1]:
         raise BundleError(f"a bundle holds exactly one {listing(missing)}")
-    unpacked = sum(member.file_size for member in archive.infolist())
-    packed = sum(member.compress_size for member in archive.infolist())
-    if unpacked > min(LARGEST_UNPACKED_BYTES, LARGEST_EXPANSION * packed):
-        raise BundleError(f"the bundle's {packed:,} bytes would unpack to {unpacked:,}: too many")
+
+
+def _check_sizes(archive: zipfile.ZipFile, packed: int) -> None:
+    members = archive.infolist()
+    if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
+        raise BundleError("a bundle's members must be stored or deflated")
+    unpacked = sum(member.file_size for member in members)
+    if unpacked > LARGEST_EXPANSION * packed:
+        raise BundleError(f"the bundle is a zip bomb: {packed:,} bytes would become {unpacked:,}")
+    if unpacked > LARGEST_UNPACKED_BYTES:
+        raise BundleError(f"a bundle may unpack to {LARGEST_UNPACKED_BYTES:,} bytes at most")
 
 
 class _Versioned(BaseModel):
@@ -60,17 +100,3 @@ def _parse_manifest(text: bytes) -> Manifest:
         first = error.errors()[0]
         place = ".".join(map(str, (MANIFEST, *first["loc"])))
         raise BundleError(f"{place}: {first['msg']}") from error
-
-
-def _read_member(archive: zipfile.ZipFile, name: str, manifest: Manifest) -> bytes:
-    content = archive.read(name)
-    if hashlib.sha256(content).hexdigest() != manifest.digests.get(name):
-        raise BundleError(f"{name} does not match its digest in the manifest: it was altered")
-    return content
-
-
-def _arrays(members: dict[str, bytes], name: str) -> Arrays:
-    try:
-        return safetensors.numpy.load(members[name])
-    except SafetensorError as error:
-        raise BundleError(f"{name} is not a safetensors file: {error}") from error

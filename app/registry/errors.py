@@ -1,0 +1,38 @@
+"""What can go wrong in a registry, in terms that know nothing of HTTP."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from upriver.models.errors import UpriverError
+
+
+class NotFoundError(UpriverError):
+    """There is no such model, version or alias."""
+
+
+class ConflictError(UpriverError):
+    """The registry's present state forbids the change."""
+
+
+class UnavailableError(UpriverError):
+    """The catalogue or the store cannot be used now. The same call may succeed later."""
+
+
+class DamagedError(UnavailableError):
+    """A stored bundle is missing, or differs from what was uploaded."""
+
+
+class StorageFullError(UpriverError):
+    def __init__(self, place: str) -> None:
+        super().__init__(f"no space is left for {place}: free some, and try again")
+
+
+@contextmanager
+def disk_errors(place: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise StorageFullError(place) from error
+        raise UnavailableError(f"the disk cannot be used for {place}: {error}") from error

@@ -1,0 +1,166 @@
+"""Models and their versions: a catalogue, and a store that holds what the catalogue lists.
+
+A bundle is stored before its row is committed, and removed after its row is deleted. A crash
+between the two leaves only a file that nothing lists, which `gc` removes.
+"""
+
+import logging
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Self
+from urllib.parse import unquote, urlsplit
+
+from sqlalchemy import URL, select
+
+from upriver.app.registry.catalogue import Catalogue, find, resolve
+from upriver.app.registry.database import Database
+from upriver.app.registry.entities import Summary, Version
+from upriver.app.registry.errors import DamagedError, StorageFullError, UnavailableError
+from upriver.app.registry.names import Reference, check_alias, check_name
+from upriver.app.registry.sandbox import verify_in_sandbox
+from upriver.app.registry.schema import state
+from upriver.app.registry.scratch import Scratch, Upload
+from upriver.app.registry.store import FolderStore, Store
+from upriver.app.registry.writer import Writer
+from upriver.models.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+CATALOGUE_FILE = "catalogue.db"
+BUNDLES_FOLDER = "bundles"
+
+
+class Registry(Catalogue):
+    """Calls block, and are safe across threads, processes and machines."""
+
+    def __init__(self, database: Database, store: Store, scratch: Scratch) -> None:
+        super().__init__(database)
+        self.store, self.scratch = store, scratch
+        with database.read() as connection:
+            self.identity: str = connection.execute(select(state.c.identity)).scalar_one()
+
+    @classmethod
+    def open(
+        cls, data_dir: Path, database_url: str | None = None, store_url: str | None = None
+    ) -> Self:
+        """Open a registry, creating or migrating it if need be. By default all is in `data_dir`."""
+        data_dir = data_dir.absolute()
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        scratch = Scratch(data_dir / "incoming")
+        scratch.sweep()
+        store = _open_store(store_url or str(data_dir / BUNDLES_FOLDER), data_dir, scratch)
+        default_url = URL.create("sqlite", database=str(data_dir / CATALOGUE_FILE))
+        return cls(Database(database_url or default_url), store, scratch)
+
+    def close(self) -> None:
+        self.database.close()
+
+    def receive(self) -> AbstractContextManager[Upload]:
+        """A place to write a bundle for `add_version`. Nothing of it outlasts the block."""
+        return self.scratch.receive()
+
+    def add_version(
+        self,
+        name: str,
+        upload: Upload,
+        *,
+        alias: str | None = None,
+        actor: str,
+        warm: Callable[[Path, str], object] | None = None,
+    ) -> tuple[Version, bool]:
+        """Verify and keep a bundle. Return its version, and whether that is new.
+
+        `warm` gets the verified file and its digest before anything changes, so that the model can
+        be loaded by the time `alias` points at it. If it raises, nothing is kept.
+        """
+        check_name(name)
+        if alias is not None:
+            check_alias(alias)
+        known = self.find(name, upload.sha256)
+        summary = known.summary if known else verify_in_sandbox(upload.path)
+        if warm:
+            warm(upload.path, upload.sha256)
+        if known is None:
+            return self._add(name, upload, summary, alias, actor)
+        self.store.put(known.key, upload.path)  # mends a copy that was lost or altered
+        if alias is not None:
+            self.set_alias(name, alias, known.number, actor=actor)
+        return known, False
+
+    def set_alias(self, name: str, alias: str, version: int, *, actor: str) -> Version:
+        check_alias(alias)
+        with self.writing(actor) as writer:
+            target = resolve(writer.connection, Reference(name, version))
+            writer.set_alias(target, alias)
+        return target
+
+    def delete_alias(self, name: str, alias: str, *, actor: str) -> None:
+        with self.writing(actor) as writer:
+            writer.delete_alias(name, alias)
+
+    def delete_version(self, name: str, version: int, *, actor: str) -> None:
+        with self.writing(actor) as writer:
+            deleted = writer.delete_version(name, version)
+        self._discard(deleted.key)
+
+    def bundle_path(self, version: Version) -> Path:
+        """A local file with the uploaded bytes, checked against their digest. Open it at once."""
+        if path := self.store.fetch(version.key, version.sha256):
+            return path
+        self.resolve(Reference(version.name, version.number))  # it may just have been deleted
+        raise DamagedError(
+            f"the stored bundle of {version} is missing or altered: upload the same file again"
+        )
+
+    def new_key(self) -> str:
+        """Keys start with the catalogue's identity, so `gc` spares those of any other."""
+        return f"{self.identity}-{uuid.uuid4().hex}.upriver"
+
+    @contextmanager
+    def writing(self, actor: str) -> Iterator[Writer]:
+        with self.database.write() as connection:
+            yield Writer(connection, actor)
+
+    def _add(
+        self, name: str, upload: Upload, summary: Summary, alias: str | None, actor: str
+    ) -> tuple[Version, bool]:
+        version = None
+        while version is None:
+            key, revision = self.new_key(), self.changes().revision
+            self.store.put(key, upload.path)
+            # After any other error the commit may have gone through, so the file must stay.
+            try:
+                with self.writing(actor) as writer:
+                    version = find(writer.connection, name, upload.sha256)
+                    if version is None and not writer.swept_since(revision):
+                        version = writer.add_version(name, upload.sha256, upload.size, summary, key)
+                    if version and alias:
+                        writer.set_alias(version, alias)
+            except StorageFullError:
+                self._discard(key)
+                raise
+            if version is None or version.key != key:
+                self._discard(key)
+        return version, version.key == key
+
+    def _discard(self, key: str) -> None:
+        try:
+            self.store.delete(key)
+        except UnavailableError as error:
+            logger.warning("An unused file is left for `upriver registry gc`: %s", error)
+
+
+def _open_store(url: str, data_dir: Path, scratch: Scratch) -> Store:
+    if "://" not in url:
+        return FolderStore(Path(url).absolute())
+    if url.startswith("file:///"):
+        return FolderStore(Path(unquote(urlsplit(url).path)))
+    if not url.startswith("s3://"):
+        raise InputError("the store URL must be a folder, file:///FOLDER or s3://BUCKET/PREFIX")
+    try:
+        from upriver.app.registry.s3 import S3Store
+    except ImportError as error:
+        raise InputError("an S3 store needs Upriver's `s3` extra: install it") from error
+    return S3Store(url, data_dir / "cache", scratch)
