@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, inspect, make_url, text
 
-from upriver.app.registry.errors import StorageFullError, UnavailableError
+from upriver.app.registry.errors import DamagedError, StorageFullError, UnavailableError
 from upriver.app.registry.schema import REVISION, state
 from upriver.models.errors import InputError
 
@@ -51,6 +51,14 @@ class Database:
                 connection.exec_driver_sql(_POSTGRES_WRITE_LIMITS)
                 connection.execute(state.select().with_for_update())
             yield connection
+
+    def check_integrity(self) -> None:
+        """Have SQLite read its whole file. PostgreSQL's operators have tools of their own."""
+        if self._sqlite:
+            with self.read() as connection:
+                verdict = connection.scalar(text("PRAGMA integrity_check(1)"))
+            if verdict != "ok":
+                raise DamagedError(f"the catalogue is damaged, so restore a backup: {verdict}")
 
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:

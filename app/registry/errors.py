@@ -20,7 +20,7 @@ class UnavailableError(UpriverError):
 
 
 class DamagedError(UnavailableError):
-    """A stored bundle is missing, or differs from what was uploaded."""
+    """Something that was stored is missing or altered."""
 
 
 class StorageFullError(UpriverError):

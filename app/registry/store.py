@@ -36,7 +36,7 @@ class FolderStore:
         with disk_errors("the bundle"):
             self._folder.mkdir(parents=True, exist_ok=True)
             try:
-                _link_or_copy(source, partial)
+                shutil.copyfile(source, partial)
                 flush(partial)
                 partial.replace(self._folder / key)
             finally:
@@ -83,10 +83,3 @@ def flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def _link_or_copy(source: Path, target: Path) -> None:
-    try:
-        target.hardlink_to(source)
-    except OSError:  # another file system, or one without links
-        shutil.copyfile(source, target)
