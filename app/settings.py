@@ -51,13 +51,15 @@ class Settings(BaseSettings):
     """The largest bundle."""
     max_batch: PositiveInt = 10_000
     """The most signals in one request."""
-    max_queue: PositiveInt = 256
+    max_values: PositiveInt = 4_000_000
+    """The most signals times nodes in one request."""
+    max_queue: PositiveInt = 512
     """The most requests that wait for one model, in each worker."""
     request_memory_mb: PositiveFloat = 256
     """The most that requests in progress may hold, in each worker."""
-    model_memory_mb: PositiveFloat = 4096
+    model_memory_mb: PositiveFloat = 2048
     """The budget for loaded models, in each worker."""
-    client_timeout: PositiveFloat = 10
+    client_timeout: PositiveInt = 10
     """Seconds for which a client may stall while it sends or receives."""
     access_log: bool = False
     """Whether to log every request, and not only writes and failures."""

@@ -18,6 +18,7 @@ class Query(Protocol[Answer_co]):
     inputs: dict[str, Floats]
     """The network's inputs by name, each `[batch, nodes]`."""
     outputs: tuple[str, ...]
+    """The first few of `manifest.outputs`."""
 
     def answer(self, outputs: list[Floats]) -> Answer_co: ...
 

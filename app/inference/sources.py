@@ -13,6 +13,7 @@ from upriver.models.errors import InputError
 Alerted = str | Sequence[str | None] | None
 
 _SORTED_WHOLE_UP_TO = 512
+_MOST_PATH_STEPS = 4_000_000
 
 
 @dataclass(slots=True, eq=False)
@@ -37,6 +38,12 @@ class Sources:
         """The likeliest nodes with their probabilities, less those that `alerted` rules out."""
         nodes, probability = self.nodes, self.probabilities.item
         return [(nodes[node], probability(row, node)) for node in self.ranked(row)]
+
+    def members(self, row: int = 0) -> list[str]:
+        """The names in `source_set`, the likeliest first."""
+        members = np.flatnonzero(() if self.source_set is None else self.source_set[row])
+        order = np.argsort(-self.probabilities[row, members], kind="stable")
+        return [self.nodes[node] for node in members[order]]
 
     def ranked(self, row: int) -> list[int]:
         top = self.top[row]
@@ -103,9 +110,13 @@ class SourceQuery:
             change -= self._baseline
         sources.causes = ancestry.causes(change)
         sources.paths = [{} for _ in change]
+        steps = 0
         for row, node in self._alerted.items():
-            paths = (ancestry.path(source, node) for source in sources.ranked(row))
-            sources.paths[row] = {path[0]: path for path in paths}
+            for source in sources.ranked(row):
+                sources.paths[row][sources.nodes[source]] = path = ancestry.path(source, node)
+                steps += len(path)
+                if steps > _MOST_PATH_STEPS:
+                    raise InputError("the paths are too long: lower `top_k`, or send fewer signals")
 
     def _read_baseline(self, baseline: Signals, fill: float | None) -> Floats:
         if "baseline" not in self._subject.manifest.context:

@@ -1,0 +1,56 @@
+"""The FastAPI application."""
+
+import asyncio
+import gc
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any, NoReturn
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from upriver.app.api.front import Front
+from upriver.app.api.problems import PROBLEM_TYPE, Problem, ProtocolError, documented
+from upriver.app.api.routes import docs, graphs, health, models, predictions, protocol, writes
+from upriver.app.api.service import Service
+from upriver.app.api.shortcut import Shortcut
+
+
+def create_app(service: Service) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
+        gc.freeze()  # collections then skip the libraries, and pause for less
+        sys.setswitchinterval(0.001)  # the event loop waits less for a busy thread
+        background = asyncio.gather(service.preload(), service.models.follow())
+        yield {"service": service, "shortcut": Shortcut(service)}
+        background.cancel()
+        await asyncio.gather(background, return_exceptions=True)
+        service.registry.close()
+
+    app = FastAPI(
+        title="Upriver",
+        summary="Where will it spread, and where did it start?",
+        version=version("upriver"),
+        lifespan=lifespan,
+        openapi_url=None,
+        redirect_slashes=False,
+        exception_handlers={
+            HTTPException: _leave_to_front,
+            RequestValidationError: _leave_to_front,
+        },
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.add_middleware(Front, service=service)
+    for group in (predictions, models, writes, graphs, health):
+        app.include_router(group.router, responses=documented(Problem, PROBLEM_TYPE))
+    app.include_router(protocol.router, responses=documented(ProtocolError, "application/json"))
+    app.include_router(docs.router)
+    app.mount("/docs", docs.swagger_files)
+    return app
+
+
+async def _leave_to_front(_: Request, error: Exception) -> NoReturn:
+    raise error

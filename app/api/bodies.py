@@ -1,0 +1,49 @@
+"""Bodies in and out of the ordinary routes, with their size held to a limit."""
+
+from collections.abc import AsyncIterator
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from upriver.app.api.messages import Reply
+from upriver.app.inference.limits import MemoryClaim, TooLargeError
+
+
+async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
+    """Refuse a declared length at once, and an undeclared one as soon as it passes the limit."""
+    size = 0
+    if int(request.headers.get("content-length", 0)) <= limit:
+        async for chunk in request.stream():
+            size += len(chunk)
+            if size > limit:
+                break
+            yield chunk
+        else:
+            return
+    raise TooLargeError(f"the body is larger than the limit of {limit:,} bytes")
+
+
+async def read_body(request: Request, limit: int, claim: MemoryClaim | None = None) -> bytes:
+    pieces = []
+    async for chunk in chunks(request, limit):
+        if claim:
+            claim.take(len(chunk))
+        pieces.append(chunk)
+    return b"".join(pieces)
+
+
+class _DrainedResponse(Response):
+    """Ends only once the client has taken the body, so that its memory counts until then."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        head = {"status": self.status_code, "headers": self.raw_headers}
+        await send({"type": "http.response.start", **head})
+        await send({"type": "http.response.body", "body": self.body, "more_body": True})
+        await send({"type": "http.response.body"})
+
+
+def to_response(reply: Reply) -> Response:
+    response = _DrainedResponse(reply.body, reply.status)
+    response.raw_headers += reply.headers
+    return response

@@ -1,0 +1,141 @@
+"""One client's connection: uvicorn's, with limits on slow clients and a lane for small predictions.
+
+Going through ASGI costs more than a small model does. So a small prediction is offered whole to
+the `Shortcut` first, and is answered in one write. Whatever it declines goes the ordinary way.
+"""
+
+import asyncio
+from functools import lru_cache
+from typing import Any, cast
+
+from uvicorn.protocols.http.httptools_impl import (
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
+
+from upriver.app.api.messages import HeaderLines, Reply
+from upriver.app.api.shortcut import Shortcut
+
+LARGEST_HEAD = 64 << 10
+# A client that moves fewer bytes than this within the timeout has stalled.
+LEAST_PROGRESS = 16 << 10
+
+
+class _ShortCycle:
+    """Stands in for uvicorn's record of a request, which orders pipelining and shutdown."""
+
+    message_event = asyncio.Event()  # set when a client leaves; nothing waits on it
+    response_started = response_complete = disconnected = False
+    keep_alive = True
+
+
+class Connection(HttpToolsProtocol):
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._shortcut: Shortcut = self.app_state["shortcut"]
+        self._held: list[bytes] | None = None
+        self._head_bytes = self._progress = self._unsent = 0
+        self._watchdog = self.loop.call_later(self.timeout_keep_alive, self._drop_if_stalled)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._watchdog.cancel()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._progress += len(data)
+        self._head_bytes += len(data)  # a body, or the end of a request, resets this
+        super().data_received(data)
+        if self._head_bytes > LARGEST_HEAD and not self.transport.is_closing():
+            self.send_400_response(f"The request's headers exceed {LARGEST_HEAD:,} bytes.")
+
+    def on_headers_complete(self) -> None:
+        self._progress += LEAST_PROGRESS
+        self._fields = dict(self.headers)
+        if (
+            (self.cycle is None or self.cycle.response_complete)
+            and not (self.expect_100_continue or self.flow.write_paused)
+            and self.parser.get_method() == b"POST"
+            and self._shortcut.may_take(self.url, self._fields)
+        ):
+            self._held = []
+        else:
+            super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        if self._held is not None:
+            self._held.append(body)
+        elif self.cycle.response_complete:  # refused already, so the rest buys no time
+            self._progress -= len(body)
+        else:
+            super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        held, self._held, self._head_bytes = self._held, None, 0
+        if held is not None:
+            body, previous, cycle = b"".join(held), self.cycle, _ShortCycle()
+            parser = self.parser
+            cycle.keep_alive = parser.should_keep_alive() and parser.get_http_version() == "1.1"
+            self._short = cycle
+            self.cycle = cast(RequestResponseCycle, cycle)
+            if self._shortcut.take(self, self.url, self._fields, body):
+                return
+            self.cycle = previous
+            super().on_headers_complete()
+            super().on_body(body)
+        super().on_message_complete()
+
+    def is_closed(self) -> bool:
+        return self.transport.is_closing()
+
+    def send(self, reply: Reply, request_id: bytes) -> None:
+        """Answer the request that the shortcut took."""
+        cycle, body = self._short, reply.body
+        cycle.response_complete = True
+        self._progress += LEAST_PROGRESS
+        if self.transport.is_closing():
+            return
+        head = _head(reply.status, reply.headers, *self.server_state.default_headers)
+        last = b"" if cycle.keep_alive else b"connection: close\r\n"
+        self.transport.write(
+            b"%bcontent-length: %d\r\nx-request-id: %b\r\n%b\r\n%b"
+            % (head, len(body), request_id, last, body)
+        )
+        if not cycle.keep_alive:
+            self.transport.close()
+        elif self.pipeline:
+            self.on_response_complete()
+
+    def on_response_complete(self) -> None:
+        self._progress += LEAST_PROGRESS
+        super().on_response_complete()
+
+    def shutdown(self) -> None:
+        if self._held is not None:  # hand uvicorn the half-read request, so that it is finished
+            held, self._held = self._held, None
+            super().on_headers_complete()
+            super().on_body(b"".join(held))
+        super().shutdown()
+
+    def _drop_if_stalled(self) -> None:
+        unsent = self.transport.get_write_buffer_size()
+        moved = self._progress + abs(self._unsent - unsent)
+        if moved < LEAST_PROGRESS and (unsent or not self._client_waits()):
+            self.transport.abort()
+            return
+        self._progress, self._unsent = 0, unsent
+        self._watchdog = self.loop.call_later(self.timeout_keep_alive, self._drop_if_stalled)
+
+    def _client_waits(self) -> bool:
+        """Whether the next step is the server's to take."""
+        cycle: Any = self.cycle
+        if cycle is None or cycle.response_complete:
+            return False
+        sent_all = isinstance(cycle, _ShortCycle) or not cycle.more_body
+        return bool(sent_all or self.flow.read_paused or cycle.waiting_for_100_continue)
+
+
+@lru_cache(256)
+def _head(status: int, headers: HeaderLines, *more: tuple[bytes, bytes]) -> bytes:
+    return STATUS_LINE[status] + b"".join(b"%b: %b\r\n" % line for line in headers + more)

@@ -1,0 +1,40 @@
+"""The middleware around every ordinary route: request id, gate, errors and journal."""
+
+import time
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from upriver.app.api.bodies import to_response
+from upriver.app.api.journal import OTHER_ROUTE
+from upriver.app.api.problems import problem
+from upriver.app.api.service import Service
+
+
+class Front:
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app, self._gate, self._journal = app, service.gate, service.journal
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        started, status = time.perf_counter(), 0
+        method, path, headers = scope["method"], scope["path"], dict(scope["headers"])
+        request_id = self._journal.request_id(headers)
+
+        async def send_marked(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
+                route = getattr(scope.get("route"), "path", OTHER_ROUTE)
+                self._journal.record(request_id, method, path, route, status, started)
+            await send(message)
+
+        try:
+            self._gate.check(method, path, headers)
+            await self._app(scope, receive, send_marked)
+        except Exception as error:
+            if status:
+                raise
+            await to_response(problem(path, error, request_id))(scope, receive, send_marked)

@@ -1,0 +1,88 @@
+"""What FastAPI cannot see for itself: bodies that msgspec reads, tokens, and live examples."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import Path
+
+from upriver.app.api.gate import Gate, is_public, is_write
+from upriver.app.api.schemas import AliasTarget
+from upriver.app.api.wire import dialects
+from upriver.app.api.wire.requests import BODY_ONLY, DiffusionRequest, SourceRequest
+from upriver.app.api.wire.tensors import InferenceRequest
+from upriver.app.registry.entities import Version
+
+Document = dict[str, Any]
+
+Ref = Annotated[str, Path(description="`name`, `name@alias` or `name@3`.")]
+Name = Annotated[str, Path(description="The model's name.")]
+
+BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+_POINTER = "#/components/schemas/{name}"
+_, _SCHEMAS = msgspec.json.schema_components(
+    [DiffusionRequest, SourceRequest, InferenceRequest, AliasTarget], ref_template=_POINTER
+)
+_LONGEST_EXAMPLE = 1000
+
+
+def json_body(kind: type, example: Document) -> Document:
+    media = {"schema": {"$ref": _POINTER.format(name=kind.__name__)}, "example": example}
+    return {"requestBody": {"required": True, "content": {"application/json": media}}}
+
+
+def prediction_operation(kind: type) -> Document:
+    operation = json_body(kind, {"signal": {}, "fill": 0.5})  # any model takes this
+    operation["requestBody"]["content"] |= BYTES | {"text/csv": {"schema": {"type": "string"}}}
+    options = [
+        {"name": name, "in": "query", "schema": _without_null(schema)}
+        for name, schema in _SCHEMAS[kind.__name__]["properties"].items()
+        if name not in BODY_ONLY
+    ]
+    return operation | {"parameters": options, "responses": {"200": {"content": BYTES}}}
+
+
+def tensor_operation() -> Document:
+    operation = json_body(InferenceRequest, _tensor_example(3))
+    operation["requestBody"]["content"] |= BYTES
+    return operation | {"responses": {"200": {"content": BYTES}}}
+
+
+def complete(generated: Document, gate: Gate, served: Sequence[Version]) -> Document:
+    """Add our schemas and tokens, and make the examples name models that `served` holds."""
+    document = deepcopy(generated)
+    document["components"]["schemas"] |= _SCHEMAS
+    document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    for path, operations in document["paths"].items():
+        task = {dialects.DIFFUSION: "diffusion", dialects.SOURCES: "source"}.get(path)
+        fitting = next((v for v in served if task in (None, v.summary.task)), None)
+        for method, operation in operations.items():
+            writes = is_write(method.upper(), path)
+            if writes or not (gate.open_reads or is_public(method.upper(), path)):
+                operation["security"] = [{"token": []}]
+            if fitting and not writes:  # trying an example should never change a real model
+                _set_examples(path, operation, fitting)
+    return document
+
+
+def _set_examples(path: str, operation: Document, version: Version) -> None:
+    examples = {"ref": version.name, "version": str(version.number)}
+    for parameter in operation.get("parameters", ()):
+        if parameter["name"] in examples:
+            parameter["example"] = examples[parameter["name"]]
+    if path.endswith("/infer") and version.summary.nodes <= _LONGEST_EXAMPLE:
+        media = operation["requestBody"]["content"]["application/json"]
+        media["example"] = _tensor_example(version.summary.nodes)
+
+
+def _tensor_example(nodes: int) -> Document:
+    signal = {"name": "signal", "datatype": "FP32", "shape": [1, nodes], "data": [0.5] * nodes}
+    return {"inputs": [signal]}
+
+
+def _without_null(schema: Document) -> Document:
+    """A query string can spell neither null nor a choice of types, so it takes the first."""
+    options = [option for option in schema.get("anyOf", ()) if option != {"type": "null"}]
+    return options[0] | {"description": schema["description"]} if options else schema

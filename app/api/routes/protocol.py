@@ -1,0 +1,66 @@
+"""The Open Inference Protocol, under /v2. A model's name may carry an alias, as under /v1."""
+
+from importlib.metadata import version as installed_version
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from upriver.app.api.openapi import Ref, tensor_operation
+from upriver.app.api.routes.health import live, ready
+from upriver.app.api.routes.predictions import Claim, predict
+from upriver.app.api.schemas import InferenceAnswer, ModelMetadata, ModelReadiness, ServerMetadata
+from upriver.app.api.service import TheService
+from upriver.app.api.wire import dialects, tensors
+
+router = APIRouter(tags=["open inference protocol"])
+router.get("/v2/health/live")(live)
+router.get("/v2/health/ready")(ready)
+
+
+async def _reference(request: Request, ref: Ref) -> str:
+    return dialects.reference(request.path_params)
+
+
+Reference = Annotated[str, Depends(_reference)]
+
+
+@router.get("/v2")
+async def server_metadata() -> ServerMetadata:
+    version = installed_version("upriver")
+    return ServerMetadata(name="upriver", version=version, extensions=["binary_tensor_data"])
+
+
+async def model_metadata(reference: Reference, service: TheService) -> ModelMetadata:
+    model = await service.models.get(reference)
+    manifest = model.predictor.manifest
+    return ModelMetadata(
+        name=model.name,
+        versions=[str(model.version)],
+        platform="onnx_onnxv1",
+        inputs=[tensors.describe(name, manifest) for name in tensors.input_names(manifest)],
+        outputs=[tensors.describe(name, manifest) for name in tensors.output_names(manifest)],
+    )
+
+
+async def model_ready(reference: Reference, service: TheService) -> ModelReadiness:
+    """Load the model if need be, and answer once it can predict."""
+    return ModelReadiness(name=(await service.models.get(reference)).name, ready=True)
+
+
+async def infer(
+    reference: Reference, request: Request, service: TheService, claim: Claim
+) -> Response:
+    return await predict(service, reference, tensors.TensorExchange, request, claim)
+
+
+_VERSION = {"name": "version", "in": "path", "required": True, "schema": {"type": "string"}}
+
+for prefix, extra in (
+    (dialects.PROTOCOL_MODEL, {}),
+    (dialects.PROTOCOL_VERSION, {"parameters": [_VERSION]}),
+):
+    router.get(prefix, openapi_extra=extra)(model_metadata)
+    router.get(f"{prefix}/ready", openapi_extra=extra)(model_ready)
+    router.post(
+        f"{prefix}/infer", response_model=InferenceAnswer, openapi_extra=tensor_operation() | extra
+    )(infer)

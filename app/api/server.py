@@ -1,0 +1,89 @@
+"""Runs the service on uvicorn, in one process or several."""
+
+import logging
+import os
+import signal
+import socket
+import tempfile
+import threading
+from collections.abc import Callable
+from functools import partial
+
+import uvicorn
+from fastapi import FastAPI
+from uvicorn.supervisors import Multiprocess
+
+from upriver.app.api.app import create_app
+from upriver.app.api.connection import Connection
+from upriver.app.api.logs import LOG_CONFIG
+from upriver.app.api.routes.health import METRICS_FOLDER
+from upriver.app.api.service import Service
+from upriver.app.inference.runtimes import require_device
+from upriver.app.settings import Settings
+from upriver.models.errors import InputError
+
+SHUTDOWN_SECONDS = 25
+
+logger = logging.getLogger(__name__)
+
+
+def run_server(settings: Settings, on_ready: Callable[[str], None] | None = None) -> None:
+    """Serve until SIGINT or SIGTERM. `on_ready` gets the service's URL once it answers."""
+    require_device(settings.device)
+    with _listen(settings) as listener:
+        service = Service(settings)  # a fault in the settings shows here, once, as a plain message
+        alone = settings.workers == 1
+        config = uvicorn.Config(
+            partial(create_app, service) if alone else partial(_create_worker_app, settings),
+            factory=True,
+            workers=settings.workers,
+            http=Connection,
+            ws="none",
+            lifespan="on",
+            log_config=LOG_CONFIG,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=settings.client_timeout,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+            timeout_worker_healthcheck=60,  # loading a huge network can hold the interpreter
+        )
+        threading.Thread(target=_announce, args=(listener, on_ready), daemon=True).start()
+        if alone:
+            server = uvicorn.Server(config)
+            for stop in (signal.SIGINT, signal.SIGTERM):  # else uvicorn ends by raising it again
+                signal.signal(stop, server.handle_exit)
+            server.run([listener])
+            return
+        service.registry.close()
+        with tempfile.TemporaryDirectory(prefix="upriver-metrics-") as shared:
+            os.environ[METRICS_FOLDER] = shared  # read by each worker, on import
+            Multiprocess(config, [listener]).run()
+
+
+def _create_worker_app(settings: Settings) -> FastAPI:
+    return create_app(Service(settings))
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        raise InputError(
+            f"cannot listen on {settings.host} port {settings.port}: "
+            f"{os.strerror(error.errno or 0)}. Choose another with --port or --host"
+        ) from error
+
+
+def _announce(listener: socket.socket, on_ready: Callable[[str], None] | None) -> None:
+    address, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    with socket.create_connection((host, port)) as probe:  # waits in the backlog for a worker
+        probe.sendall(b"GET /health/live HTTP/1.0\r\n\r\n")
+        if not probe.recv(1024):
+            return
+    logger.info("serving on %s", url, extra={"fields": {"url": url}})
+    if on_ready:
+        on_ready(url)

@@ -1,0 +1,67 @@
+"""The parts of one serving process, put together from the settings."""
+
+import asyncio
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from upriver.app.api.gate import Gate
+from upriver.app.api.journal import Journal
+from upriver.app.inference.cache import NetworkCache
+from upriver.app.inference.directory import Directory
+from upriver.app.inference.limits import BatchLimits, RequestMemory
+from upriver.app.inference.predictor import Predictor
+from upriver.app.inference.runtimes import cpu_quota
+from upriver.app.registry.names import LIVE
+from upriver.app.registry.registry import Registry
+from upriver.app.settings import MEGABYTE, Settings
+from upriver.models.errors import UpriverError
+
+PRELOADED_MODELS = 8
+
+logger = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.registry = Registry.open(settings.data_dir, settings.database_url, settings.store_url)
+        self.gate = Gate(settings)
+        self.journal = Journal(settings.access_log)
+
+        threads = settings.threads or max(1, cpu_quota() // settings.workers)
+        load = partial(Predictor.load, device=settings.device, threads=threads)
+        self._model_budget = int(settings.model_memory_mb * MEGABYTE)
+        self.networks = NetworkCache(load, self._model_budget, settings.max_queue)
+        self.models = Directory(self.registry, self.networks)
+        self.ready = False
+
+        self.largest_body = int(settings.max_body_mb * MEGABYTE)
+        self.largest_upload = int(settings.max_upload_mb * MEGABYTE)
+        self.limits = BatchLimits(settings.max_batch, settings.max_values)
+        self.memory = RequestMemory(int(settings.request_memory_mb * MEGABYTE))
+        # Few threads, since each piece of work takes many times the memory of its bytes.
+        self.coders = ThreadPoolExecutor(2, "code")
+        self.uploaders = ThreadPoolExecutor(4, "upload")
+
+    async def preload(self) -> None:
+        """Load the first few live models, so that a new replica is warm when it reports ready."""
+        try:
+            listed = await asyncio.to_thread(self.registry.list_models, limit=PRELOADED_MODELS)
+            for model in listed:
+                if LIVE in model.aliases and self.networks.size < self._model_budget / 2:
+                    await self.models.get(model.name)
+        except UpriverError as error:
+            logger.warning("models will load on first use: %s", error)
+        finally:
+            self.ready = True
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.state.service
+    return service
+
+
+TheService = Annotated[Service, Depends(_service)]

@@ -1,0 +1,121 @@
+"""Small predictions for loaded models, answered with no task and no framework in between.
+
+The gate, the dialects, the batcher, the errors and the journal are those of the ordinary routes.
+"""
+
+import time
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Protocol
+from urllib.parse import unquote
+
+from starlette.routing import compile_path
+
+from upriver.app.api.messages import Call, Headers, Reply
+from upriver.app.api.problems import problem
+from upriver.app.api.service import Service
+from upriver.app.api.wire.dialects import DIALECTS, reference
+from upriver.app.api.wire.exchange import Dialect, Exchange
+from upriver.app.api.wire.requests import CSV_TYPE
+from upriver.app.inference.limits import BatchLimits, TooLargeError
+from upriver.models.arrays import Floats
+
+# Up to these sizes, decoding and encoding are brief enough for the event loop.
+SMALL_BODY = 64 << 10
+SMALL_BATCH = BatchLimits(signals=256, values=16 << 10)
+
+_PATTERNS = {route: compile_path(route)[0] for route in DIALECTS}
+
+
+class Client(Protocol):
+    def is_closed(self) -> bool: ...
+    def send(self, reply: Reply, request_id: bytes) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class _Target:
+    route: str
+    path: str
+    query_string: bytes
+    ref: str
+    dialect: Dialect
+
+
+class Shortcut:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._largest_body = min(SMALL_BODY, service.largest_body)
+        self._limits = BatchLimits(
+            min(SMALL_BATCH.signals, service.limits.signals),
+            min(SMALL_BATCH.values, service.limits.values),
+        )
+
+    def may_take(self, url: bytes, headers: Headers) -> bool:
+        length = headers.get(b"content-length")
+        return (
+            length is not None
+            and int(length) <= self._largest_body
+            and b"upgrade" not in headers
+            and _target(url) is not None
+        )
+
+    def take(self, client: Client, url: bytes, headers: Headers, body: bytes) -> bool:
+        """Answer the POST, now or soon, or else return False having done nothing."""
+        service, target = self._service, _target(url)
+        model = target and service.models.loaded(target.ref)
+        if not target or not model or CSV_TYPE in headers.get(b"content-type", b"").lower():
+            return False
+        pending = _Pending(service, client, target, service.journal.request_id(headers))
+        try:
+            service.gate.check("POST", target.path, headers)
+            model.batcher.require_room()
+            call = Call(headers, target.query_string, body)
+            pending.exchange = target.dialect(model, call, self._limits)
+        except TooLargeError:
+            return False
+        except Exception as error:
+            pending.set_exception(error)
+        else:
+            model.batcher.submit(pending.exchange.query, pending)
+        return True
+
+
+class _Pending:
+    """A request that waits for its batch."""
+
+    __slots__ = ("_client", "_id", "_journal", "_started", "_target", "cancelled", "exchange")
+    exchange: Exchange
+
+    def __init__(self, service: Service, client: Client, target: _Target, id_: bytes) -> None:
+        self._started = time.perf_counter()
+        self._journal, self._client, self._target, self._id = service.journal, client, target, id_
+        self.cancelled = client.is_closed
+
+    def set_result(self, outputs: list[Floats], /) -> None:
+        try:
+            reply = self.exchange.reply(outputs)
+        except Exception as error:
+            self.set_exception(error)
+        else:
+            self._send(reply)
+
+    def set_exception(self, error: Exception, /) -> None:
+        self._send(problem(self._target.path, error, self._id))
+
+    def _send(self, reply: Reply) -> None:
+        target = self._target
+        self._client.send(reply, self._id)
+        self._journal.record(
+            self._id, "POST", target.path, target.route, reply.status, self._started
+        )
+
+
+@lru_cache(256)
+def _target(url: bytes) -> _Target | None:
+    raw_path, _, query_string = url.partition(b"?")
+    path = unquote(raw_path.decode(errors="replace"))
+    for route, pattern in _PATTERNS.items():
+        if match := pattern.fullmatch(path):
+            ref = reference(match.groupdict())
+            return _Target(route, path, query_string, ref, DIALECTS[route])
+    return None

@@ -1,0 +1,54 @@
+"""What the prediction routes have in common: bytes become a query, and its outputs a reply."""
+
+from typing import Any, Protocol, TypeVar
+
+import msgspec
+import numpy as np
+
+from upriver.app.api.messages import Call, Reply
+from upriver.app.inference.directory import LoadedModel
+from upriver.app.inference.limits import BatchLimits, TooLargeError
+from upriver.app.inference.query import Query
+from upriver.models.arrays import Floats
+from upriver.models.errors import InputError
+
+Decoded = TypeVar("Decoded")
+
+_LONGEST_MESSAGE = 300
+
+
+class Exchange(Protocol):
+    """One prediction request, decoded and checked."""
+
+    @property
+    def query(self) -> Query[Any]: ...
+
+    def reply(self, outputs: list[Floats]) -> Reply: ...
+
+
+class Dialect(Protocol):
+    def __call__(self, model: LoadedModel, call: Call, limits: BatchLimits) -> Exchange: ...
+
+
+def decode_json(decoder: msgspec.json.Decoder[Decoded], body: bytes, most_values: int) -> Decoded:
+    """The decoder's type bounds the nesting, and a count of commas bounds the memory."""
+    if len(body) > most_values and body.count(b",") > most_values:
+        raise TooLargeError(f"a JSON body may hold {most_values:,} values: send it in pieces")
+    try:
+        return decoder.decode(body)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{error}"[:_LONGEST_MESSAGE]) from error
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        spelt = b"NaN" in body or b"Infinity" in body
+        hint = ". JSON has no NaN or Infinity: write null for an unobserved node" if spelt else ""
+        raise InputError(f"the body is not valid JSON: {error}{hint}") from error
+
+
+def decode_float32(body: bytes, nodes: int) -> Floats:
+    rows, rest = divmod(len(body), 4 * nodes)
+    if rest or not rows:
+        raise InputError(
+            f"raw float32 takes {4 * nodes:,} bytes for each signal of {nodes:,} nodes, "
+            f"but {len(body):,} bytes came"
+        )
+    return np.ndarray((rows, nodes), np.float32, body)
