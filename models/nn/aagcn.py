@@ -1,0 +1,143 @@
+"""The autoencoder-aided graph convolutional network (AA-GCN): equations 4 to 6 of its poster."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from upriver.models.nn.graph_filter import GraphFilter, Shift
+from upriver.models.nn.learned_graph import LearnedGraph
+from upriver.models.nn.part import Part
+from upriver.models.nn.regions import RegionalMap, Regions
+from upriver.models.nn.shift_matrices import shift_products
+from upriver.models.nn.structure import Structure
+
+PUBLISHED_PENALTIES = {
+    "reconstruction": 5e-3,
+    "smoothness": 5e-5,
+    "connectivity": 3e-4,
+    "sparsity": 5e-5,
+}
+"""η, β, γ and λ."""
+
+# The projection can cut a node off altogether, where the logarithm of its degree has no gradient.
+_SMALLEST_DEGREE = 1e-4
+
+
+class AagcnLayer(nn.Module):
+    """Filter, encode, ReLU. A pass in training mode leaves this layer's loss `terms`."""
+
+    def __init__(self, graph_filter: GraphFilter, regions: int, before: int, after: int) -> None:
+        super().__init__()
+        self.filter = graph_filter
+        self.encoder = RegionalMap(regions, before, after)
+        self.decoder = RegionalMap(regions, after, before)
+        self.bias = nn.Parameter(torch.zeros(regions * after, 1, graph_filter.outputs))
+        self.graph = LearnedGraph(regions * after)
+        self.terms: dict[str, Tensor] = {}
+        with torch.no_grad():
+            if before == after:
+                self.encoder.weight[:] = torch.eye(after)
+            self.decoder.weight[:] = self.encoder.weight.mT
+
+    def forward(self, taps: Tensor) -> tuple[Tensor, Shift]:
+        """From the filter's taps to the compressed features, and the shift on their nodes."""
+        mixing = self.filter.coefficients
+        # Encoding mixes nodes and the filter mixes features, so the cheaper order will do.
+        encode_first = len(mixing) < self.filter.outputs
+        original = taps if encode_first else taps @ mixing
+        code = self.encoder(original)
+        features = ((code @ mixing if encode_first else code) + self.bias).relu()
+        adjacency = self.graph.adjacency()
+        if self.training:
+            missed = (self.decoder(code) - original).flatten(0, 1)
+            error = (missed.T @ missed) * (mixing @ mixing.T) if encode_first else missed.square()
+            self.terms = {"reconstruction": error.sum() / taps.shape[1]}
+            self.terms |= _graph_terms(adjacency, features)
+        return features, lambda values: (adjacency @ values.flatten(1)).view(values.shape)
+
+
+def _graph_terms(adjacency: Tensor, features: Tensor) -> dict[str, Tensor]:
+    degrees, signals = adjacency.sum(dim=1), features.flatten(1)
+    laplacian = degrees.diag() - adjacency
+    return {
+        "smoothness": (laplacian * (signals @ signals.T)).sum() / features.shape[1],
+        "connectivity": -(degrees + _SMALLEST_DEGREE).log().sum(),
+        "sparsity": adjacency.square().sum(),
+    }
+
+
+class Aagcn(Part):
+    """Compresses the graph layer by layer, and a head then gives a value for every node.
+
+    Args:
+        kept: the nodes of a region after each layer.
+        regions: 1 makes the encoders and the head dense, as published. With more, each region of
+            the graph has its own, and only the learned graphs join them.
+        width: the features of a node after each layer.
+        order, shifts: as in `Gcn`. Only the first layer shifts on the given graph.
+        head: the sizes of the head's hidden layers. It is linear if there are none.
+        penalties: the weight of each loss term, by the names in `PUBLISHED_PENALTIES`.
+    """
+
+    kind = "aagcn"
+
+    def __init__(
+        self,
+        structure: Structure,
+        *,
+        kept: Sequence[int],
+        regions: int = 1,
+        width: int = 32,
+        order: int = 5,
+        shifts: Sequence[str] = ("adjacency",),
+        head: Sequence[int] = (),
+        penalties: dict[str, float] = PUBLISHED_PENALTIES,
+    ) -> None:
+        super().__init__(
+            kept=list(kept),
+            regions=regions,
+            width=width,
+            order=order,
+            shifts=list(shifts),
+            head=list(head),
+            penalties=dict(penalties),
+        )
+        self.regions = Regions(structure.graph, regions)
+        self.shifts = shift_products(structure.graph, shifts)
+        filters = [GraphFilter(1, width, order, len(self.shifts))]
+        filters += [GraphFilter(width, width, order) for _ in kept[1:]]
+        self.layers = [
+            AagcnLayer(graph_filter, regions, *sizes)
+            for graph_filter, sizes in zip(
+                filters, pairwise([self.regions.size, *kept]), strict=True
+            )
+        ]
+        self.stack = nn.ModuleList(self.layers)
+        sizes = [kept[-1] * width, *head, self.regions.size]
+        self.head = nn.ModuleList(RegionalMap(regions, *pair) for pair in pairwise(sizes))
+        self.head_biases = nn.ParameterList(torch.zeros(regions * size, 1) for size in sizes[1:])
+
+    def forward(self, signal: Tensor) -> Tensor:
+        features = signal.T.unsqueeze(2)
+        shifts: Iterable[Shift] = self.shifts
+        for depth, layer in enumerate(self.layers):
+            taps = layer.filter.taps(features, shifts)
+            features, learned_shift = layer(taps if depth else self.regions.arrange(taps))
+            shifts = [learned_shift]
+        values = features.transpose(1, 2).flatten(0, 1)
+        for depth, (linear, bias) in enumerate(zip(self.head, self.head_biases, strict=True)):
+            values = linear(values.relu() if depth else values) + bias
+        return self.regions.restore(values).T
+
+    def penalty(self) -> Tensor | float:
+        weights: dict[str, float] = self.settings["penalties"]
+        return sum(weights[name] * layer.terms[name] for name in weights for layer in self.layers)
+
+    def constrain(self) -> None:
+        for layer in self.layers:
+            layer.graph.project()
+
+    def learned_graphs(self) -> list[Tensor]:
+        return [layer.graph.adjacency() for layer in self.layers]

@@ -1,0 +1,49 @@
+"""The uncompressed graph convolutional network: equation 3 of the AA-GCN poster."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from upriver.models.nn.graph_filter import GraphFilter
+from upriver.models.nn.part import Part
+from upriver.models.nn.shift_matrices import shift_products
+from upriver.models.nn.structure import Structure
+
+
+class Gcn(Part):
+    """Polynomial filters with a ReLU between each two. All nodes share their weights.
+
+    Args:
+        features: the features of a node before the first layer and after each one.
+        order: the terms of each polynomial.
+        shifts: names from `SHIFTS`.
+    """
+
+    kind = "gcn"
+
+    def __init__(
+        self,
+        structure: Structure,
+        *,
+        features: Sequence[int] = (1, 32, 1),
+        order: int = 5,
+        shifts: Sequence[str] = ("adjacency",),
+    ) -> None:
+        super().__init__(features=list(features), order=order, shifts=list(shifts))
+        self.shifts = shift_products(structure.graph, shifts)
+        self.filters = nn.ModuleList(
+            GraphFilter(*sizes, order, len(self.shifts)) for sizes in pairwise(features)
+        )
+        self.biases = nn.ParameterList(torch.zeros(size) for size in features[1:])
+
+    def features(self, signal: Tensor) -> Tensor:
+        """The last layer's output, `[nodes, batch, features]`."""
+        features = signal.T.unsqueeze(2)
+        for depth, (layer, bias) in enumerate(zip(self.filters, self.biases, strict=True)):
+            features = layer(features.relu() if depth else features, self.shifts) + bias
+        return features
+
+    def forward(self, signal: Tensor) -> Tensor:
+        return self.features(signal).squeeze(2).T

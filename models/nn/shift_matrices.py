@@ -1,0 +1,57 @@
+"""The matrices with which a polynomial filter can shift a signal along the edges of any graph."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array, eye_array
+from torch import nn
+
+from upriver.models.graph.graph import Graph
+from upriver.models.nn.matrix import MatrixProduct
+
+Matrix: TypeAlias = "csr_array[np.float64]"
+
+_POWER_STEPS = 30
+
+
+def _by_norm(matrix: Matrix) -> Matrix:
+    """Divided by the largest singular value of its sizes: λ_max for an undirected graph."""
+    sizes, direction, norm = abs(matrix), np.ones(matrix.shape[0]), 1.0
+    for _ in range(_POWER_STEPS):
+        image = sizes @ (direction / np.linalg.norm(direction))
+        if not image.any():
+            break
+        norm = float(np.linalg.norm(image))
+        direction = sizes.T @ (image / norm)
+    return matrix / norm
+
+
+def _by_degrees(matrix: Matrix, incoming: float, outgoing: float) -> Matrix:
+    rows, columns = (abs(matrix).sum(axis=axis) for axis in (1, 0))
+    left = diags_array(np.where(rows > 0, rows, 1) ** -incoming)
+    right = diags_array(np.where(columns > 0, columns, 1) ** -outgoing)
+    return csr_array(left @ matrix @ right)
+
+
+def _heat_step(matrix: Matrix) -> Matrix:
+    laplacian = csr_array(diags_array(abs(matrix).sum(axis=1)) - matrix)
+    return csr_array(eye_array(matrix.shape[0]) - 2 * _by_norm(laplacian))
+
+
+# None of them amplifies, so that their powers stay finite whatever the weights.
+SHIFTS: dict[str, Callable[[Matrix], Matrix]] = {
+    "adjacency": _by_norm,
+    "symmetric": lambda matrix: _by_degrees(matrix, 0.5, 0.5),
+    "averaging": lambda matrix: _by_degrees(matrix, 1, 0),
+    "sharing": lambda matrix: _by_degrees(matrix, 0, 1),
+    "laplacian": _heat_step,
+}
+
+
+def shift_products(graph: Graph, names: Sequence[str]) -> nn.ModuleList:
+    """The named `SHIFTS` and, on a directed graph, their transposes, which look downstream."""
+    matrices = [SHIFTS[name](graph.adjacency()) for name in names]
+    if graph.directed:
+        matrices += [matrix.T.tocsr() for matrix in matrices]
+    return nn.ModuleList(map(MatrixProduct, matrices))

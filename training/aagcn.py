@@ -1,0 +1,106 @@
+"""AA-GCN for both tasks, on any graph.
+
+Compression loses what happens at single nodes. Where the answer needs that, uncompressed filters
+with shared weights run beside the compressed path, and the two add up.
+"""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+
+from upriver.models.nn.aagcn import PUBLISHED_PENALTIES, Aagcn
+from upriver.models.nn.affine import Affine
+from upriver.models.nn.gcn import Gcn
+from upriver.models.nn.part import Chain, Part, Sum
+from upriver.training.fitting import Schedule, fit, predict, rows_at_once
+from upriver.training.polynomial import best_polynomial
+from upriver.training.problem import Problem, Rows
+from upriver.training.scaling import Scaling, Units
+from upriver.training.selection import Candidate, Fit
+
+log = logging.getLogger(__name__)
+
+# A learned graph is dense, so its nodes are limited. So are the weights of an encoder.
+_MOST_KEPT = 256
+_ENCODER_WEIGHTS = 1 << 17
+_PUBLISHED_NODES = 100
+_ROWS_FOR_A_CLASS = 100
+
+
+def new_aagcn(problem: Problem, shifts: Sequence[str], strictness: float = 1.0) -> Aagcn:
+    """The AA-GCN that the options ask for, starting from an answer of zero.
+
+    `strictness` multiplies the published weights of the loss terms.
+    """
+    options, nodes = problem.options, len(problem.structure)
+    kept = max(2, round(options.compression * nodes))
+    if kept > _MOST_KEPT:
+        log.info("AA-GCN keeps %d nodes, its limit, in place of %s.", _MOST_KEPT, f"{kept:,}")
+        kept = _MOST_KEPT
+    regions = min(kept, math.ceil(kept * nodes / _ENCODER_WEIGHTS))
+    kept_in_region = kept // regions
+    penalties = {name: strictness * weight for name, weight in PUBLISHED_PENALTIES.items()}
+    penalties["reconstruction"] *= _PUBLISHED_NODES / nodes  # it is a sum over the nodes
+    network = Aagcn(
+        problem.structure,
+        kept=[kept_in_region] * options.layers,
+        regions=regions,
+        width=options.width,
+        shifts=shifts,
+        head=[] if regions == 1 else [max(4, kept_in_region)],
+        penalties=penalties,
+    )
+    torch.nn.init.zeros_(network.head[-1].get_parameter("weight"))
+    return network
+
+
+def _bypass(problem: Problem, shifts: Sequence[str]) -> Gcn:
+    features = [1, *[problem.options.width] * (problem.options.layers - 1), 1]
+    network = Gcn(problem.structure, features=features, shifts=shifts)
+    torch.nn.init.zeros_(network.filters[-1].get_parameter("coefficients"))
+    return network
+
+
+def _schedule(problem: Problem, largest_batch: int) -> Schedule:
+    batch = min(largest_batch, 2 * rows_at_once(problem.train.inputs), len(problem.train) // 8)
+    return Schedule(rate=1e-2, epochs=60, batch=max(1, batch), weight_decay=1e-5, patience=20)
+
+
+def _fit_diffusion(problem: Problem) -> Fit:
+    """The network learns what the best linear filter leaves, magnified to the targets' size."""
+    linear, scaling = best_polynomial(problem)
+    scaled = scaling.problem(problem)
+    train, validation = (_left_by(linear, rows) for rows in (scaled.train, scaled.validation))
+    size = Units.shared(train.observed_targets()).scale
+    train.targets.div_(size), validation.targets.div_(size)
+    shifts = linear.settings["shifts"]
+    network = Sum(new_aagcn(problem, shifts, strictness=0.01), _bypass(problem, shifts))
+    fit(network, replace(scaled, train=train, validation=validation), _schedule(problem, 32))
+    whole = Sum(linear, Chain(network, Affine.of(problem.structure, factor=size)))
+    return Fit(scaling.around(whole, problem.structure))
+
+
+def _left_by(linear: Part, rows: Rows) -> Rows:
+    return replace(rows, targets=rows.targets - predict(linear, rows.inputs))
+
+
+def _fit_sources(problem: Problem) -> Fit:
+    structure, counts = problem.structure, problem.train.targets.sum(dim=0)
+    scaling = Scaling(Units.per_node(problem.train.inputs))
+    compressed = new_aagcn(problem, ["adjacency"])
+    network: Part = compressed
+    classes = int(counts.count_nonzero())
+    # The compressed path alone tells a few well-known sources apart, as in the poster.
+    if classes > len(compressed.learned_graphs()[0]) or counts.sum() < _ROWS_FOR_A_CLASS * classes:
+        scaling = Scaling(Units.shared(problem.train.inputs))
+        network = Sum(compressed, _bypass(problem, ["symmetric", "laplacian"]))
+    prior = Affine.of(structure, offset=((counts + 0.1) / len(problem.train)).log())
+    part = fit(Chain(network, prior), scaling.problem(problem), _schedule(problem, 64))
+    return Fit(scaling.around(part, structure))
+
+
+AAGCN_FOR_DIFFUSION = Candidate("aagcn", _fit_diffusion)
+AAGCN_FOR_SOURCES = Candidate("aagcn", _fit_sources)
