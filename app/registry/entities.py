@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
-from upriver.models.bundle.manifest import Scores, Task
+from upriver.models.bundle.manifest import Manifest, Scores, Task
 
 Action = Literal["upload", "delete", "set-alias", "delete-alias", "gc", "restore"]
 
@@ -17,6 +17,10 @@ class Summary:
     architecture: str
     nodes: int
     scores: Scores | None
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> Self:
+        return cls(manifest.task, manifest.architecture.name, len(manifest.nodes), manifest.metrics)
 
 
 @dataclass(frozen=True)

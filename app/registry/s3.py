@@ -26,7 +26,7 @@ CACHE_BYTES = 4 << 30
 # A copy handed out this recently may not have been opened yet, so it stays.
 IN_USE_SECONDS = 60
 
-_OPTIONS = ("endpoint", "region", "instance_role")
+_OPTIONS = {"endpoint", "region", "instance_role"}
 _FULL = ("QuotaExceeded", "XMinioStorageFull", "InsufficientStorage")
 _CONFIG = Config(
     connect_timeout=3,
@@ -40,7 +40,7 @@ class S3Store:
     """`s3://[KEY:SECRET@]BUCKET[/PREFIX][?endpoint=URL&region=NAME&instance_role=true]`."""
 
     def __init__(self, url: str, cache: Path, scratch: Scratch) -> None:
-        parts = urlsplit(url)
+        parts = _parse(url)
         self._client = _connect(parts)
         self._bucket = parts.netloc.rpartition("@")[2]
         self._prefix = f"{unquote(parts.path).strip('/')}/".lstrip("/")
@@ -103,13 +103,23 @@ class S3Store:
                 path.unlink(missing_ok=True)
 
 
+def _parse(url: str) -> SplitResult:
+    with suppress(ValueError):  # its message could show a secret
+        parts = urlsplit(url)
+        if (
+            parts.hostname
+            and parts.port is None
+            and dict(parse_qsl(parts.query)).keys() <= _OPTIONS
+        ):
+            return parts
+    raise InputError(
+        "the store URL must be like s3://BUCKET/PREFIX?endpoint=http://HOST:PORT, and its options "
+        f"are {listing(sorted(_OPTIONS))}; percent-encode any keys in it"
+    )
+
+
 def _connect(url: SplitResult) -> "S3Client":
     options = dict(parse_qsl(url.query))
-    if not url.hostname or ":" in url.netloc.rpartition("@")[2] or options.keys() - _OPTIONS:
-        raise InputError(
-            "the store URL must be like s3://BUCKET/PREFIX?endpoint=http://HOST:PORT, and its "
-            f"options are {listing(_OPTIONS)}; percent-encode any keys in it"
-        )
     session = botocore.session.get_session()
     if options.get("instance_role") != "true":
         # Without keys, boto3 would ask the cloud's metadata address for some.

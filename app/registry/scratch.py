@@ -61,4 +61,4 @@ def _owning(path: Path) -> Iterator[None]:
             yield
         finally:
             path.unlink(missing_ok=True)
-    lock.unlink(missing_ok=True)
+            lock.unlink(missing_ok=True)

@@ -45,10 +45,7 @@ def _cap(seconds: int, memory: int) -> None:
 
 
 def _summarise(path: str) -> bytes:
-    manifest = verify_bundle(path)
-    summary = TypeAdapter(Summary).dump_json(
-        Summary(manifest.task, manifest.architecture.name, len(manifest.nodes), manifest.metrics)
-    )
+    summary = TypeAdapter(Summary).dump_json(Summary.of(verify_bundle(path)))
     if len(summary) > _LONGEST_SUMMARY:
         raise BundleError(
             f"the architecture's name and the metrics exceed {_LONGEST_SUMMARY} bytes"

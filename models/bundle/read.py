@@ -29,8 +29,7 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, OverflowError,
 def read_bundle(path: FilePath) -> Bundle:
     """Read a file from anyone. Nothing in what is returned can run code or read other files."""
     with Path(path).open("rb") as file:
-        members = _unpack(file)
-    manifest = _parse_manifest(members.pop(MANIFEST))
+        manifest, members = _unpack(file)
     for name, content in members.items():
         if hashlib.sha256(content).hexdigest() != manifest.digests.get(name):
             raise BundleError(f"{name} does not match its digest in the manifest: it was altered")
@@ -47,18 +46,25 @@ def decode_tensors(member: str, content: bytes) -> Arrays:
         raise wrong_format(member, content, "a safetensors file of plain arrays", error) from error
 
 
-def _unpack(file: BinaryIO) -> dict[str, bytes]:
+def _unpack(file: BinaryIO) -> tuple[Manifest, dict[str, bytes]]:
     if (start := file.read(len(_ZIP_START))) != _ZIP_START:
         raise wrong_format("this", start, "an Upriver bundle", "`upriver train` writes those")
     try:
         size = file.seek(0, os.SEEK_END)
         with zipfile.ZipFile(file) as archive:
-            _check_names(archive.namelist())
             _check_sizes(archive, size)
-            # Without a count, `read` unpacks all that there is, whatever the listing declared.
-            return {m.filename: archive.open(m).read(m.file_size) for m in archive.infolist()}
+            if MANIFEST in archive.namelist():  # first, as a newer format may have other members
+                manifest = _parse_manifest(_read_member(archive, MANIFEST))
+            _check_names(archive.namelist())
+            return manifest, {name: _read_member(archive, name) for name in MEMBERS[1:]}
     except (*_ZIP_ERRORS, UnicodeError) as error:
         raise BundleError(f"the bundle is truncated or altered: {error}") from error
+
+
+def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    with archive.open(name) as member:
+        # Without a count, `read` unpacks all that there is, whatever size was declared.
+        return member.read(archive.getinfo(name).file_size)
 
 
 def _check_names(names: list[str]) -> None:

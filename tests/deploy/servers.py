@@ -11,13 +11,14 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+
+from tests.app.servers import eventually
 
 
 class Postgres:
@@ -79,7 +80,7 @@ def seaweedfs():
         with running(command, cwd=folder, env=os.environ | keys, stderr=subprocess.DEVNULL):
             once = Config(retries={"total_max_attempts": 1})
             client = boto3.Session(key, secret).client("s3", endpoint_url=endpoint, config=once)
-            eventually(lambda: client.create_bucket(Bucket="upriver"), BotoCoreError, ClientError)
+            eventually(lambda: _created_bucket(client), seconds=120)
             yield f"s3://{key}:{secret}@upriver?endpoint={endpoint}"
     for port in ports.values():
         for leftover in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
@@ -101,16 +102,9 @@ def free_ports(count):
         return [listener.getsockname()[1] for listener in held]
 
 
-def eventually(attempt, *passing_errors, seconds=120):
-    """Repeat `attempt` until it raises none of `passing_errors`."""
-    deadline = time.monotonic() + seconds
-    while True:
-        try:
-            return attempt()
-        except passing_errors:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(0.02)
+def _created_bucket(client):
+    with suppress(BotoCoreError, ClientError):  # it is still starting
+        return client.create_bucket(Bucket="upriver")
 
 
 if __name__ == "__main__":
