@@ -1,19 +1,36 @@
-"""How to read graphs and tables. Each field is also a command-line option, with its note as help."""
+"""How to read graphs and tables. Each field is a command-line option too; its note is the help."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 
 @dataclass(frozen=True)
 class GraphOptions:
     reverse: Annotated[bool, "Flip every edge, as a call graph needs."] = False
     undirected: Annotated[bool, "Let effects spread both ways along each edge."] = False
-    weight_column: Annotated[str | None, "The column or attribute that holds edge weights."] = None
-    nodes: Annotated[Path | None, "A list of nodes, which adds those that have no edge."] = None
     merge_cycles: Annotated[bool, "Merge each cycle into one node."] = False
+    nodes: Annotated[
+        Path | None, "A list of nodes. It adds isolated ones, or names the rows of a bare matrix."
+    ] = None
+    source_column: Annotated[str | None, "The column where edges start: a name or number."] = None
+    target_column: Annotated[str | None, "The column where edges end: a name or number."] = None
+    weight_column: Annotated[str | None, "The column or attribute that holds edge weights."] = None
 
 
 @dataclass(frozen=True)
 class TableOptions:
+    names: Annotated[
+        Path | None,
+        "A list of nodes, beside the names that the signals use for them. For a .npy file, the "
+        "nodes in the order of its columns.",
+    ] = None
+    value_column: Annotated[str | None, "A long table's column of readings."] = None
+    node_column: Annotated[str | None, "A long table's column of node names."] = None
+    time_column: Annotated[str | None, "The column that says when a row was observed."] = None
+    period: Annotated[
+        Literal["minute", "hour", "day", "week", "month"] | None,
+        "Average a long table's readings into one row for each such period.",
+    ] = None
+    date_format: Annotated[str | None, "How dates are written, such as %d/%m/%Y."] = None
     sheet: Annotated[str | None, "The sheet to read, in a workbook with several."] = None

@@ -1,50 +1,142 @@
-"""Reading a table of signals."""
+"""Reading signals from a file, a request body or a Python object."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import logging
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from upriver.models.arrays import Floats, Indices, Mask
-from upriver.models.errors import InputError, listing
+from upriver.models.arrays import Indices, Mask
+from upriver.models.errors import InputError, listing, quoted
+from upriver.models.io.array_tables import named_by_position
+from upriver.models.io.delimited import Layout
+from upriver.models.io.files import checked_path, open_array
+from upriver.models.io.grid import Grid
+from upriver.models.io.grids import open_grid
+from upriver.models.io.long_tables import is_long, long_header_score, widened
+from upriver.models.io.matching import refuse_misspellings, spread, with_aliases
+from upriver.models.io.names import NodeFinder, folded, unguarded
+from upriver.models.io.numbers import are_numbers, read_numbers
 from upriver.models.io.options import TableOptions
+from upriver.models.io.pairing import is_identifier, pair_tables
+from upriver.models.io.signal_table import SignalTable
+
+__all__ = ["SignalTable", "TableSource", "pair_tables", "read_table"]
+
+log = logging.getLogger(__name__)
 
 TableSource: TypeAlias = str | Path | bytes | Any
+"""A path, CSV as bytes, a data frame, a mapping of columns, or an array in node order."""
 
-
-@dataclass(frozen=True, eq=False)
-class SignalTable:
-    name: str
-    nodes: Sequence[str]
-    values: Floats
-    present: Mask
-    extras: dict[str, list[str]]
-    time_order: Indices | None = None
-
-    def require(self, names: Sequence[str]) -> None:
-        have = {node for node, there in zip(self.nodes, self.present, strict=True) if there}
-        if missing := [name for name in names if name not in have]:
-            raise InputError(f"{self.name} has no column for {listing(missing)}")
-
-    def labels(self, column: str) -> Mask:
-        return np.array([np.isin(self.nodes, cell.split(";")) for cell in self.extras[column]])
+MAX_CELLS = 2_000_000_000
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 def read_table(
-    source: TableSource, nodes: Sequence[str], options: TableOptions | None = None
+    source: TableSource,
+    nodes: Sequence[str],
+    options: TableOptions | None = None,
+    *,
+    ignored: Collection[str] | None = None,
+    max_cells: int = MAX_CELLS,
 ) -> SignalTable:
-    frame = pl.read_csv(source, infer_schema=False)
-    present = np.isin(nodes, frame.columns)
-    values = np.full((len(frame), len(nodes)), np.nan, np.float32)
-    known = [node for node in nodes if node in frame.columns]
-    values[:, present] = frame.select(known).cast(pl.Float32, strict=False).to_numpy()
-    extras = frame.drop(known).fill_null("").to_dict(as_series=False)
-    name = "the request" if isinstance(source, bytes) else str(source)
-    return SignalTable(name, nodes, values, present, extras)
+    """Readings for `nodes`, in that order. Rows times nodes may not exceed `max_cells`.
+
+    A node whose column holds words counts as unobserved. A trained model knows better: given the
+    nodes that it has `ignored`, their columns are not read, and every other must hold numbers.
+    """
+    options, finder = options or TableOptions(), NodeFinder(nodes)
+    if isinstance(source, np.ndarray):
+        return named_by_position("the array", source, finder, None, max_cells)
+    if isinstance(source, str | Path) and Path(source).suffix.lower() == ".npy":
+        array = open_array(checked_path(source))
+        return named_by_position(str(source), array, finder, options, max_cells)
+    if options.names:
+        finder = with_aliases(finder, options.names)
+
+    def node_columns(header: list[str]) -> list[int]:
+        return [column for column, node in enumerate(finder.find(header)) if node >= 0]
+
+    def header_score(row: list[str]) -> int:
+        return finder.count(row) + long_header_score(row, options)
+
+    grid = open_grid(source, Layout(header_score, node_columns), options.sheet)
+    if not len(grid):
+        raise InputError(f"{grid.name} has no rows of readings")
+    if is_long(grid, finder, options):
+        return _read_wide(*widened(grid, finder, options, max_cells), finder, ignored)
+    SignalTable.check_size(grid.name, len(grid), len(nodes), max_cells)
+    return _read_wide(grid, options, finder, ignored)
 
 
-def pair_tables(inputs: SignalTable, outputs: SignalTable) -> tuple[SignalTable, SignalTable]:
-    return inputs, outputs
+def _read_wide(
+    grid: Grid, options: TableOptions, finder: NodeFinder, ignored: Collection[str] | None
+) -> SignalTable:
+    nodes, header = finder.nodes, grid.header
+    found = np.array(finder.find(header))
+    kept = _without_repeats(grid, finder, found)
+    columns = np.flatnonzero(kept & (found >= 0))
+    if not len(columns):
+        raise InputError(
+            f"no column of {grid.name} is named after a node: it has {listing(header, 4)}, and "
+            f"the nodes are {listing(nodes, 4)}. Use --names to map other names to nodes, or "
+            "--value-column for a table with one reading to a row"
+        )
+    other_columns = np.flatnonzero(kept & (found < 0)).tolist()
+    grid = _without_summary(grid, other_columns)
+    others = _other_columns(grid, other_columns)
+    present = np.isin(np.arange(len(nodes)), found[columns])
+    unused = np.zeros_like(present)
+    unused[finder.find(list(ignored or ()))] = True
+    if not (present | unused).all():
+        strays = [t for t, cells in others.items() if not is_identifier(t) and are_numbers(cells)]
+        matched = [header[column] for column in columns]
+        refuse_misspellings(grid.name, nodes, present | unused, matched, strays)
+    columns = columns[~unused[found[columns]]]
+    columns = columns[np.argsort(found[columns], kind="stable")]
+    values = read_numbers(grid, columns.tolist(), np.float32, allow_text=ignored is None)
+    values = spread(values, found[columns], len(nodes))
+    time = options.time_column and header[grid.column(options.time_column)]
+    if time and time not in others:
+        raise InputError(f"{grid.name}: the time column {quoted(time)} is a node")
+    return SignalTable(
+        grid.name, finder, values, present, grid.row_numbers, others, time, options.date_format
+    )
+
+
+def _without_repeats(grid: Grid, finder: NodeFinder, found: Indices) -> Mask:
+    """Which columns to keep. One may come twice only if it holds the same both times."""
+    kept = np.ones(len(found), np.bool_)
+    first: dict[object, int] = {}
+    for column, (title, node) in enumerate(zip(grid.header, found.tolist(), strict=True)):
+        whole = node >= 0 and not (finder.merged and title != finder.nodes[node])
+        earlier = first.setdefault(node if whole else title or -1 - column, column)
+        if earlier == column:
+            continue
+        if not grid.text(earlier).equals(grid.text(column)):
+            raise InputError(
+                f"{grid.name}: columns {earlier + 1} and {column + 1} both stand for "
+                f"{quoted(finder.nodes[node] if whole else title)}, and differ. Remove one"
+            )
+        kept[column] = False
+    return kept
+
+
+def _without_summary(grid: Grid, other_columns: list[int]) -> Grid:
+    """A last row headed "Total" is no observation."""
+    if grid.separator and len(grid) > 1 and other_columns:
+        titles = folded(grid.text(other_columns[0]).tail(20)).str.strip_chars_end(":")
+        if titles[-1] in _SUMMARIES and titles.is_in(_SUMMARIES).sum() == 1:
+            log.info("%s: left out the summary in row %d.", grid.name, grid.row_numbers[-1])
+            return grid.rows(grid.row_numbers < grid.row_numbers[-1])
+    return grid
+
+
+def _other_columns(grid: Grid, columns: list[int]) -> dict[str, pl.Series]:
+    others = {}
+    for column, cells in zip(columns, grid.texts(columns), strict=True):
+        if grid.header[column] or (cells != "").any():
+            others[grid.header[column] or f"column_{column + 1}"] = unguarded(cells)
+    return others

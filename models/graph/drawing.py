@@ -1,0 +1,67 @@
+"""A picture of a small graph, in which effects flow from left to right."""
+
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+
+from upriver.models.arrays import Doubles
+from upriver.models.errors import InputError, UpriverError
+from upriver.models.graph.graph import Graph
+from upriver.models.graph.merge import distinct_edges
+from upriver.models.graph.order import levels, strong_components
+
+_MAX_NODES, _MAX_EDGES, _LONGEST_LABEL = 300, 3_000, 32
+
+
+def draw(graph: Graph, path: Path) -> None:
+    if path.suffix.lower() not in (".svg", ".png", ".pdf"):
+        raise InputError(f"cannot draw to {path}: its name must end in .svg, .png or .pdf")
+    if len(graph) > _MAX_NODES or len(graph.sources) > _MAX_EDGES:
+        raise InputError(f"a drawing is limited to {_MAX_NODES} nodes and {_MAX_EDGES:,} edges")
+    try:
+        from matplotlib.figure import Figure
+    except ImportError as error:
+        raise UpriverError("drawing needs matplotlib: pip install 'upriver[train]'") from error
+
+    plain = graph.without_self_loops()
+    places = _in_columns(plain) if graph.directed else _by_springs(plain)
+    inches = np.ptp(places, axis=0) + 2
+    figure = Figure(figsize=inches * min(1, 60 / inches.max()))
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.set_axis_off()
+    axes.set(xlim=(-1, inches[0] - 1), ylim=(-1, inches[1] - 1))
+    places -= places.min(axis=0)
+    axes.scatter(*places.T, color="#1d6fa5", zorder=2)
+    arrow = {"color": "#8a99a6", "shrinkA": 5, "shrinkB": 5, "connectionstyle": "arc3,rad=0.08"}
+    arrow["arrowstyle"] = "-|>" if graph.directed else "-"
+    for source, target in zip(plain.sources, plain.targets, strict=True):
+        axes.annotate("", places[target], places[source], arrowprops=arrow, zorder=1)
+    for name, (x, y) in zip(graph.nodes, places, strict=True):
+        label = name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…"
+        label = "".join(letter if letter.isprintable() else " " for letter in label)
+        axes.text(x, y + 0.08, label, ha="center", size=8, parse_math=False)
+    figure.savefig(path)
+
+
+def _in_columns(graph: Graph) -> Doubles:
+    """A column for each level, with each node near its parents. A cycle shares one column."""
+    group = strong_components(graph)
+    condensed = Graph(graph.nodes, group[graph.sources], group[graph.targets], graph.weights)
+    level = levels(distinct_edges(condensed.without_self_loops()))[group]
+    parents = np.maximum(1, np.bincount(graph.targets, minlength=len(graph)))
+    height = np.zeros(len(graph))
+    for column in range(level.max() + 1):
+        pull = np.bincount(graph.targets, height[graph.sources], len(graph)) / parents
+        nodes = np.flatnonzero(level == column)
+        height[nodes[np.argsort(pull[nodes], kind="stable")]] = (
+            np.arange(len(nodes)) - len(nodes) / 2
+        )
+    width = 0.9 + 0.05 * min(_LONGEST_LABEL, max(map(len, graph.nodes)))
+    return np.column_stack([level * width, height * -0.4])
+
+
+def _by_springs(graph: Graph) -> Doubles:
+    network = nx.from_scipy_sparse_array(graph.adjacency())
+    places = nx.spring_layout(network, weight=None, scale=1 + len(graph) ** 0.5 / 2, seed=0)
+    return np.array([places[node] for node in range(len(graph))])

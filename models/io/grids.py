@@ -1,0 +1,80 @@
+"""Opening any table-like source: text, a workbook, Parquet or a data frame."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from upriver.models.errors import InputError, listing, quoted
+from upriver.models.io.delimited import Layout, read_delimited
+from upriver.models.io.files import PARQUET, WORKBOOKS, checked_path, parsing
+from upriver.models.io.grid import Grid
+from upriver.models.io.names import cleaned, words
+
+_NODE_TITLES = {"node", "nodes", "id", "name", "label", "vertex", "site", "service", "gene"}
+
+
+def open_grid(source: Any, layout: Layout, sheet: str | None = None) -> Grid:
+    if isinstance(source, bytes):
+        return read_delimited("the CSV body", source, layout)
+    if isinstance(source, pl.DataFrame) or hasattr(source, "items"):
+        with parsing("the table", "columns"):
+            return Grid.of_frame("the table", source)
+    if not isinstance(source, str | Path):
+        raise InputError(f"expected a path or a data frame, not {type(source).__name__}")
+    path = checked_path(source)
+    if path.suffix.lower() in PARQUET:
+        return _parquet(path)
+    data = _sheet_as_csv(path, sheet) if path.suffix.lower() in WORKBOOKS else path.read_bytes()
+    return read_delimited(str(path), data, layout)
+
+
+def open_node_list(path: Path) -> tuple[Grid, list[int]]:
+    """A list of nodes, and its columns that may hold their names. One column needs no header."""
+
+    def titled(row: list[str]) -> list[int]:
+        return [i for i, title in enumerate(row) if set(words(title) or "-") <= _NODE_TITLES]
+
+    grid = open_grid(path, Layout(lambda row: bool(titled(row)), spaces_separate=False))
+    if len(grid.header) == 1 and not titled(grid.header):
+        grid = grid.without_header()
+    return grid, list(dict.fromkeys([*titled(grid.header), *range(len(grid.header))]))
+
+
+def _parquet(path: Path) -> Grid:
+    def read(columns: list[str]) -> pl.DataFrame:
+        with parsing(path, "Parquet"):
+            return pl.read_parquet(path, columns=columns, glob=False, hive_partitioning=False)
+
+    with parsing(path, "Parquet"), path.open("rb") as file:
+        titles = list(pl.read_parquet_schema(file))
+    rows = np.arange(1, len(read(titles[:1])) + 1)
+    header = cleaned(titles).to_list()
+    return Grid(str(path), header, lambda columns: read([titles[i] for i in columns]), rows)
+
+
+def _sheet_as_csv(path: Path, sheet: str | None) -> bytes:
+    """As text, a sheet has its titles, empty rows and odd cells handled like any other."""
+    import fastexcel
+
+    with parsing(path, "a workbook"):
+        book = fastexcel.read_excel(path)
+        sheets = book.sheet_names
+        if sheet is None and len(sheets) > 1:
+            sheets = [name for name in sheets if book.load_sheet(name, n_rows=1).width] or sheets
+        if sheet not in sheets and (sheet is not None or len(sheets) > 1):
+            lack = "several sheets" if sheet is None else f"no sheet {quoted(sheet)}"
+            raise InputError(f"{path} has {lack}; choose one of {listing(sheets)} with --sheet")
+        text, numbers = (
+            book.load_sheet(sheet or sheets[0], header_row=None, skip_rows=0, dtypes=kind)
+            for kind in ("string", "float")
+        )
+        # As text, fastexcel rounds to nine decimals, which makes 1e-12 into 0.
+        exact = [
+            full.cast(pl.String).zip_with(
+                (cells.cast(pl.Float64, strict=False) != full).fill_null(False), cells
+            )
+            for cells, full in zip(text.to_polars(), numbers.to_polars(), strict=True)
+        ]
+        return pl.DataFrame(exact).write_csv(include_header=False).encode()

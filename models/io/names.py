@@ -1,0 +1,91 @@
+"""When two spellings name the same node."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+import polars as pl
+
+from upriver.models.errors import InputError, listing, quoted
+from upriver.models.graph.merge import members
+
+FORMULA = r"'*[=+\-@\t\r]"
+"""The start of text that a spreadsheet would run, unless an apostrophe is put before it."""
+WHOLE_NUMBER = r"^(-?(?:0|[1-9][0-9]*))\.0+$"
+
+
+def unguarded(cells: pl.Series) -> pl.Series:
+    """Without the apostrophes that `write_csv` adds."""
+    return cells.str.replace(f"^'({FORMULA})", "$1")
+
+
+def cleaned(names: Iterable[str] | pl.Series) -> pl.Series:
+    """Names without stray spaces, and with one encoding for each accented letter."""
+    cells = names if isinstance(names, pl.Series) else pl.Series(list(names), dtype=pl.String)
+    return unguarded(cells.cast(pl.String).str.strip_chars().str.normalize("NFC"))
+
+
+def folded(names: Iterable[str] | pl.Series) -> pl.Series:
+    """What is left of names when letter case, accents and spacing are set aside.
+
+    >>> folded([" Zürich  Süd", "7.0", "007"]).to_list()
+    ['zurich sud', '7', '007']
+    """
+    plain = cleaned(names).str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f\p{Cf}]", "")
+    return plain.str.to_lowercase().str.replace_all(r"\s+", " ").str.replace(WHOLE_NUMBER, "$1")
+
+
+def words(title: str) -> list[str]:
+    """The words of a column's title.
+
+    >>> words("FromNodeId"), words("# sampling_date")
+    (['from', 'node', 'id'], ['sampling', 'date'])
+    """
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title).lower())
+
+
+def numbered(names: pl.Series) -> pl.DataFrame:
+    """Each name as a stem and the number that ends it, if one does: `n12` is `n` and 12."""
+    stem = names.str.strip_chars_end("0123456789")
+    number = names.str.strip_prefix(stem).cast(pl.UInt64, strict=False)
+    return pl.DataFrame({"stem": stem, "number": number, "name": names})
+
+
+class NodeFinder:
+    """Finds nodes by name: exactly if it can, and otherwise folded.
+
+    A merged node also answers to the names of its members, and any node to its `aliases`.
+    """
+
+    def __init__(self, nodes: Sequence[str], aliases: Mapping[str, int] | None = None) -> None:
+        self.nodes = nodes
+        self.merged = {
+            member: position for position, node in enumerate(nodes) for member in members(node)
+        }
+        self._exact = {**self.merged, **dict(zip(nodes, range(len(nodes)), strict=True))}
+        self._exact.update(aliases or {})
+
+    def count(self, names: Sequence[str]) -> int:
+        """How many different nodes these names could stand for."""
+        exact = self._exact.keys() & names
+        if len(exact) > len(names) / 2:  # plain enough, and folding a huge graph takes time
+            return len(exact)
+        return len(self._by_fold.keys() & folded(names).to_list())
+
+    def find(self, names: Sequence[str]) -> list[int]:
+        """The position of each name's node, or -1."""
+        found = [self._exact.get(name, -1) for name in names]
+        rest = [index for index, position in enumerate(found) if position < 0]
+        for index, key in zip(rest, folded(names[index] for index in rest), strict=True):
+            matches = self._by_fold.get(key, [])
+            if len({self._exact[match] for match in matches}) > 1:
+                raise InputError(f"{quoted(names[index])} could be any of {listing(matches)}")
+            found[index] = self._exact[matches[0]] if matches else -1
+        return found
+
+    @cached_property
+    def _by_fold(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for name, key in zip(self._exact, folded(self._exact).to_list(), strict=True):
+            spellings.setdefault(key, []).append(name)
+        return spellings

@@ -1,0 +1,97 @@
+"""Lining up the rows of two tables that describe the same observations."""
+
+import logging
+
+import numpy as np
+import polars as pl
+
+from upriver.models.errors import InputError, listing
+from upriver.models.io.names import folded, words
+from upriver.models.io.signal_table import SignalTable
+from upriver.models.io.times import is_time_title
+
+log = logging.getLogger(__name__)
+
+_IDENTIFIERS = {
+    *("id", "uuid", "key", "index", "row", "run", "sample", "observation", "case", "incident"),
+    *("trial", "experiment", "event", "step"),
+}
+
+_Keys = dict[str, tuple[pl.Series, pl.Series]]
+
+
+def is_identifier(title: str) -> bool:
+    """Whether a column's title says that it tells rows apart, as `run_id` and `time` do."""
+    return not _IDENTIFIERS.isdisjoint(words(title)[-1:]) or is_time_title(title)
+
+
+def pair_tables(inputs: SignalTable, outputs: SignalTable) -> tuple[SignalTable, SignalTable]:
+    """Both tables, with the rows of `outputs` in the order of their partners in `inputs`.
+
+    Rows are paired by the ids or times that the tables share, and by position if there are none.
+    """
+    both = f"{inputs.name} and {outputs.name}"
+    if len(inputs.values) != len(outputs.values):
+        raise InputError(
+            f"{inputs.name} has {len(inputs.values):,} rows, but {outputs.name} has "
+            f"{len(outputs.values):,}. Each row needs a partner"
+        )
+    keys = _shared_keys(inputs, outputs)
+    if not keys:
+        steps = np.diff(inputs.row_numbers), np.diff(outputs.row_numbers)
+        if all((step > 1).any() for step in steps) and not np.array_equal(*steps):
+            raise InputError(f"{both} have empty rows in different places; give both an id column")
+        return inputs, outputs
+    left, right = (pl.DataFrame({t: pair[side] for t, pair in keys.items()}) for side in (0, 1))
+    if left.equals(right):
+        return inputs, outputs
+    by = listing(list(keys))
+    partners = left.join(
+        right.with_row_index("\0").unique(list(keys)), list(keys), "left", maintain_order="left"
+    )["\0"]
+    if partners.has_nulls():
+        raise InputError(
+            f"{inputs.name}, row {inputs.row_numbers[partners.is_null().arg_true()[0]]}: no row of "
+            f"{outputs.name} has the same {by}. To pair rows by position, remove that column from "
+            "one table"
+        )
+    if partners.is_duplicated().any():
+        raise InputError(
+            f"the rows of {both} are in different orders, and {by} does not tell them all apart. "
+            "Give both an id column"
+        )
+    log.info("Paired the rows of %s by %s.", both, by)
+    return inputs, outputs.take(partners.to_numpy().astype(np.int64))
+
+
+def _shared_keys(first: SignalTable, second: SignalTable) -> _Keys:
+    """The columns that identify rows: those named as ids, and any with the same values in both."""
+    if not first.others or not second.others:
+        return {}
+    partner = dict(zip(folded(second.others), second.others.values(), strict=True))
+    keys: _Keys = {}
+    for (title, cells), key in zip(first.others.items(), folded(first.others), strict=True):
+        if key not in partner or (first.times and second.times and title == first.times.title):
+            continue
+        pair = folded(cells), folded(partner[key])
+        if is_identifier(title) or (_same_values(*pair) and not pair[0].equals(pair[1])):
+            keys[title] = pair
+    if first.times and second.times:
+        times = folded(first.times.cells), folded(second.times.cells)
+        if not _same_values(*times):  # they may be the same moments, spelled differently
+            times = first.times.moments().cast(pl.String), second.times.moments().cast(pl.String)
+        identified = any(cells.is_unique().all() for cells, _ in keys.values())
+        if _same_values(*times) or not identified:
+            keys[first.times.title] = times
+    # Rows that were numbered after one table was sorted are no evidence against the other keys.
+    telling = {title: pair for title, pair in keys.items() if not all(map(_counts_rows, pair))}
+    return telling or keys
+
+
+def _same_values(first: pl.Series, second: pl.Series) -> bool:
+    return first.sort().equals(second.sort())
+
+
+def _counts_rows(cells: pl.Series) -> bool:
+    numbers = cells.cast(pl.Int64, strict=False)
+    return numbers[0] in (0, 1) and bool((np.diff(numbers.to_numpy()) == 1).all())
