@@ -1,0 +1,72 @@
+"""What is normal for each node."""
+
+import torch
+from torch import Tensor
+
+from upriver.models.nn.part import Part
+from upriver.models.nn.structure import Structure
+
+TAILS = (0.1, 0.02, 0.0)
+COMMON_VALUES = 6
+FARTHEST = 300.0
+"""Beyond this many spreads from normal, all readings are equally strange."""
+
+
+class Profile(Part):
+    """Maps readings to robust z-scores, NaN where there is no reading or no history.
+
+    Args:
+        parents: how many parents each node is regressed on.
+    """
+
+    kind = "profile"
+    count: Tensor
+    """How many readings history had."""
+    presence: Tensor
+    """The share of rows that had one."""
+    centre: Tensor
+    scale: Tensor
+    step: Tensor
+    """The spread of the change from one reading to the next."""
+    above: Tensor
+    """`[nodes, tails]`: how far above the centre, in spreads, each share of `TAILS` begins."""
+    below: Tensor
+    common: Tensor
+    """`[nodes, values]`: the values that recur most."""
+    shares: Tensor
+    parents: Tensor
+    """`[nodes, parents]`: positions, whose `slopes` are 0 where a node has fewer."""
+    slopes: Tensor
+    intercept: Tensor
+    unexplained: Tensor
+    """The spread of the z-score around what the parents predict."""
+
+    def __init__(self, structure: Structure, *, parents: int) -> None:
+        super().__init__(parents=parents)
+        nodes = len(structure)
+        for name in ("count", "presence", "centre", "scale", "step", "intercept", "unexplained"):
+            self.register_buffer(name, torch.zeros(nodes))
+        for name in ("above", "below"):
+            self.register_buffer(name, torch.zeros(nodes, len(TAILS)))
+        for name in ("common", "shares"):
+            self.register_buffer(name, torch.zeros(nodes, COMMON_VALUES))
+        self.register_buffer("parents", torch.zeros(nodes, parents, dtype=torch.int64))
+        self.register_buffer("slopes", torch.zeros(nodes, parents))
+
+    def forward(self, signal: Tensor) -> Tensor:
+        scores = ((signal - self.centre) / self.scale).clamp(-FARTHEST, FARTHEST)
+        return scores.where((self.count > 0) & ~signal.isnan(), torch.nan)
+
+    def inherited(self, scores: Tensor) -> Tensor:
+        """What the observed parents' z-scores add to each node's."""
+        known = torch.where(scores.isnan(), 0.0, scores)
+        theirs = known.index_select(1, self.parents.flatten()).unflatten(1, self.parents.shape)
+        return (theirs * self.slopes).sum(dim=2)
+
+    def residual(self, scores: Tensor) -> Tensor:
+        """The part of the z-scores that the parents do not explain, in its own spreads."""
+        return (scores - self.intercept - self.inherited(scores)) / self.unexplained
+
+    def familiarity(self, signal: Tensor) -> Tensor:
+        """The share of history that had exactly this value."""
+        return torch.where(signal.unsqueeze(2) == self.common, self.shares, 0.0).sum(dim=2)

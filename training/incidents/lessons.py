@@ -1,0 +1,98 @@
+"""Training the shared weights on simulated incidents, and on labelled ones where there are some."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from upriver.models.nn.clues import clues
+from upriver.models.nn.incident_network import Detective
+from upriver.models.nn.profile import Profile
+from upriver.models.nn.structure import Structure
+from upriver.training.fitting import Schedule, fit, rows_at_once
+from upriver.training.incidents.chance import happens
+from upriver.training.incidents.profiling import fit_profile
+from upriver.training.incidents.simulator import Incidents, Simulator
+from upriver.training.options import TrainingOptions
+from upriver.training.problem import Problem, Rows, binary_cross_entropy, cross_entropy
+from upriver.training.progress import Progress
+
+_FOLDS = 6
+_NODE_ROWS_A_SECOND = 120_000
+_MOST_NODE_ROWS = 3_000_000
+_NODE_ROWS_A_STEP = 2_000
+_FEWEST_NODES = 32
+"""A smaller graph gets no more rows than one of this size."""
+_LARGEST_LABELLED_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Course:
+    """All that the weights may learn from."""
+
+    structure: Structure
+    history: Tensor
+    labelled: Incidents | None
+    multiple: bool
+
+    def simulator(self, profile: Profile) -> Simulator:
+        return Simulator(self.structure, self.history, profile, 0.5 if self.multiple else 0.2)
+
+
+def teach(
+    course: Course, options: TrainingOptions, seconds: float, progress: Progress
+) -> Detective:
+    detective = Detective(course.structure, width=options.width, layers=options.layers)
+    nodes = max(len(course.structure), _FEWEST_NODES)
+    count = max(300, int(min(seconds * _NODE_ROWS_A_SECOND, _MOST_NODE_ROWS) / nodes))
+    rows = _lessons(course, detective, count)
+    order = torch.randperm(len(rows))
+    watched, train = rows[order[: len(rows) // 30]], rows[order[len(rows) // 30 :]]
+    loss = partial(_loss, multiple=course.multiple)
+    problem = Problem(
+        course.structure, train, watched, loss, options, seconds=seconds, progress=progress
+    )
+    batch = _NODE_ROWS_A_STEP // nodes
+    fit(detective, problem, Schedule(rate=6e-3, epochs=6, batch=batch, weight_decay=1e-5))
+    return detective
+
+
+def _lessons(course: Course, detective: Detective, count: int) -> Rows:
+    """Each stretch of history is judged by a profile of the rest, as new readings will be.
+
+    Judged by a profile that had seen it, no normal reading would ever be a new extreme.
+    """
+    whole = fit_profile(course.structure, course.history)
+    simulator = course.simulator(whole)
+    everything = torch.arange(len(course.history))
+    lessons = []
+    for fold in everything.tensor_split(_FOLDS):
+        profile = fit_profile(course.structure, course.history[~torch.isin(everything, fold)])
+        lessons.append((profile, simulator.draw(fold, count // _FOLDS)))
+    if course.labelled:
+        lessons.append((whole, _repeated(course.labelled, count)))
+    relatives = detective.scorer.relatives
+    features = [
+        clues(profile, relatives, *incidents[rows].inputs)
+        for profile, incidents in lessons
+        for rows in torch.arange(len(incidents)).split(rows_at_once(incidents.signal))
+    ]
+    sources = torch.cat([incidents.sources for _, incidents in lessons]).float()
+    found = sources.sum(dim=1, keepdim=True)
+    weights = found.sign() if course.multiple else found.sign() / found.clamp(min=1)
+    return Rows(torch.cat(features), sources, weights.expand_as(sources))
+
+
+def _repeated(labelled: Incidents, simulated: int) -> Incidents:
+    """Labelled incidents stay a minority, so that faults of other kinds are still recognised."""
+    share = _LARGEST_LABELLED_SHARE * len(labelled) / (len(labelled) + 30)
+    drawn = labelled[torch.randint(len(labelled), (1 + int(share * simulated),))]
+    return replace(drawn, baseline=drawn.baseline.where(happens(0.6, len(drawn), 1), torch.nan))
+
+
+def _loss(verdict: Tensor, rows: Rows, multiple: bool) -> Tensor:
+    blame = (binary_cross_entropy if multiple else cross_entropy)(verdict[:, :-1], rows)
+    alarm = binary_cross_entropy_with_logits(verdict[:, -1], rows.targets.amax(dim=1))
+    return blame + alarm

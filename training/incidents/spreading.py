@@ -1,0 +1,73 @@
+"""How a shock travels. Nobody knows the gains in a fault, so each incident draws its own."""
+
+import torch
+from torch import Tensor
+
+from upriver.models.nn.profile import FARTHEST, Profile
+from upriver.models.nn.structure import Structure
+from upriver.training.incidents.chance import about_one, between, choose, happens, signs
+
+_MOST_HOPS = 48
+_NEGLIGIBLE = 1e-3
+
+
+class Spreading:
+    """Shocks and effects are `[rows, nodes]`, in spreads of `scale`."""
+
+    def __init__(self, structure: Structure, profile: Profile, scale: Tensor) -> None:
+        edges = structure.graph.adjacency().tocoo()
+        self._children, self._parents = (torch.tensor(ends).long() for ends in edges.coords)
+        self._acyclic = structure.acyclic
+        self.in_degree = self._children.bincount(minlength=len(scale))
+        self.degree = 1 + self.in_degree + self._parents.bincount(minlength=len(scale))
+        regressed = profile.parents[self._children] == self._parents.unsqueeze(1)
+        self._fitted = (profile.slopes[self._children] * regressed).sum(dim=1, keepdim=True)
+        stated = torch.tensor(edges.data >= 0).unsqueeze(1)
+        self._rises = torch.where(self._fitted.abs() > 0.2, self._fitted > 0, stated)
+        self._same_unit = (
+            (scale[self._parents] / scale[self._children]).clamp(0.02, 10).unsqueeze(1)
+        )
+        self._diluted = (4 / self.in_degree[self._children]).sqrt().clamp(max=1).unsqueeze(1)
+
+    def effects(self, shocks: Tensor) -> Tensor:
+        """The shocks, with all that they cause downstream."""
+        as_fitted = happens(0.3, len(shocks))
+        gains = self._gains(as_fitted)
+        # Paths add up only where the gains are known to be stable. Elsewhere the first counts.
+        adds_up = as_fitted & self._acyclic
+        total = wave = shocks.T.contiguous()
+        for _ in range(_MOST_HOPS):
+            wave = self._along(wave[self._parents] * gains, self._children)
+            wave = (wave * (adds_up | (total == 0))).clamp(-FARTHEST, FARTHEST)
+            total = total + wave
+            if not (wave.abs() > _NEGLIGIBLE).any():
+                break
+        return total.T
+
+    def echoes(self, shocks: Tensor) -> Tensor:
+        """What the shocks cause along edges that the graph lacks, or has the wrong way round.
+
+        Such an edge most often leads to a node nearby, and to one of which the graph says little.
+        """
+        near = (shocks != 0).T.float()
+        for _ in range(2):
+            down, up = near[self._parents], near[self._children]
+            near = near + self._along(down, self._children) + self._along(up, self._parents)
+        rows = len(shocks)
+        counts = happens(0.3, rows, 1).int() + happens(0.1, rows, 1)
+        echoing = choose((1 + 4 * (near.T > 0)) / self.degree * (shocks == 0), counts)
+        loudest = shocks.gather(1, shocks.abs().argmax(dim=1, keepdim=True))
+        return echoing * loudest * 0.7 * about_one(0.9, rows, 1) * signs(0.9, rows, 1)
+
+    def _gains(self, as_fitted: Tensor) -> Tensor:
+        """`[edges, rows]`: as history suggests, or at random in spreads or in a shared unit."""
+        edges, rows = shape = len(self._parents), len(as_fitted)
+        in_spreads = between(0.4, 1.3, rows) * self._diluted
+        typical = in_spreads.where(happens(0.5, rows), between(0.3, 1, rows) * self._same_unit)
+        passed = torch.where(happens(1 - 0.5 * torch.rand(rows), *shape), 1.0, 0.02)
+        guessed = typical * passed * signs(torch.where(self._rises, 0.93, 0.07), *shape)
+        doubt = torch.rand(rows) * torch.where(as_fitted, 0.3, 1.0)
+        return self._fitted.where(as_fitted, guessed) * about_one(doubt, edges, rows)
+
+    def _along(self, carried: Tensor, ends: Tensor) -> Tensor:
+        return torch.zeros(len(self.degree), carried.shape[1]).index_add_(0, ends, carried)

@@ -1,0 +1,131 @@
+"""From a graph and normal history, with or without some labels, to a trained source model."""
+
+import logging
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from upriver.models.errors import InputError, listing, quoted
+from upriver.models.examples import Examples
+from upriver.models.io.tables import SignalTable
+from upriver.models.nn.incident_network import Detective
+from upriver.models.nn.structure import Structure
+from upriver.training.budget import default_budget
+from upriver.training.incidents.assessment import calibrated, scores
+from upriver.training.incidents.lessons import Course, teach
+from upriver.training.incidents.profiling import fit_profile
+from upriver.training.incidents.sampling import affordable
+from upriver.training.incidents.simulator import Incidents
+from upriver.training.options import TrainingOptions
+from upriver.training.progress import progress_bar
+from upriver.training.split import split_rows
+from upriver.training.trained import HeldOut, TrainedModel, answers_of, describe
+
+log = logging.getLogger(__name__)
+
+NAME = "incidents"
+_ENOUGH_LABELS_TO_HOLD_OUT = 100
+_MOST_ROWS = 5_000
+_LONGEST_LESSONS = 40.0
+_HELD_OUT_NODE_ROWS_A_SECOND = 12_000
+
+
+def train_on_history(
+    structure: Structure, history: SignalTable, labelled: Examples | None, options: TrainingOptions
+) -> TrainedModel:
+    """Learn from incidents simulated on `history`, and from the `labelled` ones too."""
+    if options.arch not in ("auto", NAME):
+        raise InputError(
+            f"--normal has one architecture, so leave out --arch {quoted(options.arch)}"
+        )
+    readings, train, validation, test = _usable_rows(history, options)
+    taught, checked, tested = _shared_out(labelled, options)
+    multiple = options.multiple_sources or bool(labelled and labelled.answers.sum(1).max() > 1)
+    course = Course(structure, readings[train], taught, multiple)
+    budget = options.budget or default_budget(len(structure))
+    with progress_bar(NAME, options.quiet) as progress:
+        learned = teach(affordable(course), options, min(0.85 * budget, _LONGEST_LESSONS), progress)
+    detective = Detective(structure, **learned.settings)
+    detective.load_state_dict(learned.state_dict())
+
+    final = fit_profile(structure, readings)
+    simulator = replace(course, history=readings).simulator(final)
+    count = int(np.clip(budget * _HELD_OUT_NODE_ROWS_A_SECOND / len(structure), 100, 4_000))
+    cases = Incidents.joined(filter(None, [simulator.draw(validation, count), checked]))
+    profile = fit_profile(structure, course.history)
+    network, threshold = calibrated(structure, profile, detective, cases, multiple)
+    unseen = tested or simulator.draw(test, count)
+    unseen = unseen[unseen.real]
+    answers = answers_of(network, *unseen.inputs)
+    metrics = scores(answers["logits"], profile, unseen, multiple, simulated=not tested)
+    # Once scored, the model may know the held-out rows: they are the latest, and may be all that
+    # a rarely seen node has.
+    profile.load_state_dict(final.state_dict())
+
+    manifest = describe(
+        NAME,
+        network,
+        structure,
+        [history.values, *([labelled.inputs, labelled.answers] if labelled else [])],
+        task="source",
+        accepts_gaps=True,
+        multiple_sources=multiple,
+        set_threshold=threshold,
+        metrics=metrics,
+        seed=options.seed,
+    )
+    held_out = HeldOut(unseen.inputs, unseen.sources.float().numpy(force=True), answers)
+    return TrainedModel(network, structure, manifest, held_out, {NAME: progress.curve})
+
+
+def _usable_rows(history: SignalTable, options: TrainingOptions) -> tuple[Tensor, ...]:
+    """The readings, in time order if they have one, then the rows of each part of the split."""
+    order = history.time_order
+    values = history.values if order is None else history.values[order]
+    observed = ~np.isnan(values)
+    if not observed.any():
+        raise InputError(f"{history.name} holds no readings")
+    if unseen := list(compress(history.nodes, ~observed.any(axis=0))):
+        log.warning(
+            "%s has no reading of %s, so only a baseline or the neighbours can point there.",
+            history.name,
+            listing(unseen),
+        )
+    values = values[observed.any(axis=1)]
+    split = split_rows(values, options, None if order is None else np.arange(len(values)))
+    parts = [split.train, split.validation, split.test]
+    thinned = [_thinned(part, _MOST_ROWS / len(values)) for part in parts]
+    readings = torch.as_tensor(values[np.concatenate(thinned)])
+    return readings, *torch.arange(len(readings)).split([len(part) for part in thinned])
+
+
+def _thinned(rows: np.ndarray, share: float) -> np.ndarray:
+    """Evenly spaced runs of rows, so that most keep the reading that came just before them."""
+    if share >= 1:
+        return rows
+    return rows[np.arange(len(rows)) % round(50 / share) < 50]
+
+
+def _shared_out(
+    labelled: Examples | None, options: TrainingOptions
+) -> tuple[Incidents | None, ...]:
+    """Labelled incidents for training, calibration and the score. A few all go to training."""
+    if labelled is None:
+        return None, None, None
+    signal, sources = torch.as_tensor(labelled.inputs), torch.as_tensor(labelled.answers > 0)
+    gaps = torch.full_like(signal, torch.nan)
+    baseline = gaps if labelled.baseline is None else torch.tensor(labelled.baseline)
+    cases = Incidents(signal, baseline, torch.zeros_like(signal), sources, torch.ones_like(sources))
+    real = cases.real.numpy(force=True)
+    if real.sum() < _ENOUGH_LABELS_TO_HOLD_OUT:
+        return cases, None, None
+    classes = np.where(real, labelled.answers.argmax(axis=1), -1)
+    split = split_rows(labelled.inputs, options, labelled.time_order, classes)
+    if not real[split.test].any():
+        return cases, None, None
+    return tuple(
+        cases[torch.as_tensor(rows)] for rows in (split.train, split.validation, split.test)
+    )
