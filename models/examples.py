@@ -10,6 +10,7 @@ import numpy as np
 from upriver.models.arrays import Floats, Indices, Mask
 from upriver.models.errors import InputError
 from upriver.models.graph.graph import Graph
+from upriver.models.io.names import NodeFinder
 from upriver.models.io.options import TableOptions
 from upriver.models.io.tables import SignalTable, TableSource, pair_tables, read_table
 
@@ -57,7 +58,7 @@ def diffusion_examples(
         if hidden.all():
             raise InputError("--targets names every node, which leaves none to predict them from")
         table = read_table(signals, graph.nodes, table_options)
-        table.require([*targets, *needed])
+        table.require([*node_names(graph, targets), *needed])
         gap = np.float32(np.nan)
         shown, answers = np.where(hidden, gap, table.values), np.where(hidden, table.values, gap)
         return _answered(
@@ -73,21 +74,29 @@ def source_examples(
     table_options: TableOptions | None = None,
     optional: Sequence[str] = (),
     baseline: TableSource | None = None,
+    keep_normal: bool = False,
 ) -> Examples:
-    """From readings whose `label_column` names their sources. `optional` nodes need no column."""
+    """From readings whose `label_column` names their sources. `optional` nodes need no column.
+
+    Rows with an empty label are left out, or with `keep_normal` kept as having no source.
+    """
     table = read_table(signals, graph.nodes, table_options)
     labels = table.labels(label_column)
     table.require(_all_but(graph, optional))
-    answers = np.where(labels.any(axis=1, keepdims=True), labels, np.float32(np.nan))
+    kept = labels.any() if keep_normal else labels.any(axis=1, keepdims=True)
+    answers = np.where(kept, labels, np.float32(np.nan))
     before = None if baseline is None else read_baseline(table, baseline, table_options)
     return _answered(Examples(table.values, answers, table.time_order, before), table, "no label")
 
 
 def read_baseline(
-    signals: SignalTable, source: TableSource, options: TableOptions | None
+    signals: SignalTable,
+    source: TableSource,
+    options: TableOptions | None,
+    ignored: Sequence[str] | None = None,
 ) -> Floats:
     """A row for each of the signals, in their order. A single row serves them all."""
-    baseline = read_table(source, signals.nodes, options)
+    baseline = read_table(source, signals.nodes, options, ignored=ignored)
     if len(baseline.values) == 1:
         return np.broadcast_to(baseline.values, signals.values.shape)
     return pair_tables(signals, baseline)[1].values
@@ -95,8 +104,15 @@ def read_baseline(
 
 def node_mask(graph: Graph, names: Sequence[str]) -> Mask:
     mask = np.zeros(len(graph), dtype=np.bool_)
-    mask[[graph.position(name) for name in names]] = True
+    mask[[graph.position(name) for name in node_names(graph, names)]] = True
     return mask
+
+
+def node_names(graph: Graph, typed: Sequence[str]) -> list[str]:
+    """The graph's own spelling of names that a user typed."""
+    found = NodeFinder(graph.nodes).find(typed)
+    places = (graph.position(name) if at < 0 else at for name, at in zip(typed, found, strict=True))
+    return [graph.nodes[place] for place in places]
 
 
 def _all_but(graph: Graph, names: Sequence[str]) -> list[str]:

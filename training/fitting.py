@@ -1,6 +1,7 @@
-"""Gradient descent with early stopping."""
+"""Adam and L-BFGS, with early stopping."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -11,6 +12,9 @@ from upriver.training.budget import seconds_of
 from upriver.training.problem import Problem, Rows
 
 _NODE_ROWS_AT_ONCE = 1 << 14
+_VALUES_PER_GRADIENT = 1 << 20
+_LBFGS_STEPS = 6
+_MOST_LBFGS_ROUNDS = 25
 
 
 @dataclass(frozen=True)
@@ -45,9 +49,7 @@ def fit(part: Part, problem: Problem, schedule: Schedule) -> Part:
     affordable = problem.seconds / (1.125 * batches * step_seconds)
     epochs = problem.options.epochs or max(1, int(min(schedule.epochs, affordable)))
 
-    best_loss, best_epoch, best_state = validation_loss(part, problem), 0, _snapshot(part)
-    for epoch in range(1, epochs + 1):
-        part.train()
+    def run_epoch(epoch: int) -> None:
         for step, rows in enumerate(torch.randperm(len(problem.train)).split(schedule.batch)):
             if schedule.anneal:
                 done = (epoch - 1 + step / batches) / epochs
@@ -56,11 +58,50 @@ def fit(part: Part, problem: Problem, schedule: Schedule) -> Part:
             optimiser.step()
             for inner in parts:
                 inner.constrain()
+
+    return _keep_best(part, problem, run_epoch, epochs, schedule.patience)
+
+
+def refine(part: Part, problem: Problem) -> Part:
+    """Like `fit`, by L-BFGS on all rows at once: the quickest way on from a good start."""
+    optimiser = torch.optim.LBFGS(
+        [parameter for parameter in part.parameters() if parameter.requires_grad],
+        max_iter=_LBFGS_STEPS,
+        history_size=20,
+        line_search_fn="strong_wolfe",
+        tolerance_grad=1e-10,
+        tolerance_change=1e-12,
+    )
+    train, step = problem.train, max(8, _VALUES_PER_GRADIENT // len(problem.structure))
+    pieces = [train[start : start + step] for start in range(0, len(train), step)]
+
+    def learn(rows: Rows) -> float:
+        loss = problem.loss(part(rows.inputs), rows) * len(rows) / len(train)
+        loss.backward()
+        return loss.item()
+
+    def total_loss() -> float:
+        optimiser.zero_grad()
+        return sum(map(learn, pieces))
+
+    # The line search and validation add about half to the steps.
+    round_seconds = 1.5 * _LBFGS_STEPS * len(pieces) * seconds_of(lambda: learn(pieces[0]))
+    rounds = int(min(_MOST_LBFGS_ROUNDS, max(1, problem.seconds / round_seconds)))
+    return _keep_best(part, problem, lambda _: optimiser.step(total_loss), rounds, patience=3)
+
+
+def _keep_best(
+    part: Part, problem: Problem, run_epoch: Callable[[int], object], epochs: int, patience: int
+) -> Part:
+    best_loss, best_epoch, best_state = validation_loss(part, problem), 0, _snapshot(part)
+    for epoch in range(1, epochs + 1):
+        part.train()
+        run_epoch(epoch)
         loss = validation_loss(part, problem)
         problem.progress.epoch(epoch, epochs, loss)
         if loss < best_loss:
             best_loss, best_epoch, best_state = loss, epoch, _snapshot(part)
-        elif epoch - best_epoch >= schedule.patience:
+        elif epoch - best_epoch >= patience:
             break
     part.load_state_dict(best_state)
     return part

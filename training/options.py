@@ -21,6 +21,9 @@ class TrainingOptions:
         float | None, "Seconds of one core's work to aim for. Default: by the size of the graph."
     ] = None
     gaps: Annotated[bool, "Accept unobserved nodes even if the training data has none."] = False
+    multiple_sources: Annotated[
+        bool, "Give each node a probability of its own, for incidents with several sources."
+    ] = False
     split: Annotated[
         Literal["auto", "time", "random"], "Hold out the last rows, or rows at random."
     ] = "auto"

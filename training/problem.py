@@ -1,7 +1,7 @@
 """What a candidate model is given to learn from. It never sees the test rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import torch
@@ -10,6 +10,8 @@ from torch import Tensor
 from upriver.models.nn.structure import Structure
 from upriver.training.options import TrainingOptions
 from upriver.training.progress import Progress
+
+_VALUES_IN_A_SAMPLE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,11 @@ class Problem:
     seconds: float = float("inf")
     """The work that this candidate may do, as `budget.seconds_of` counts it."""
     progress: Progress = field(default_factory=Progress)
+
+    def sample(self) -> Self:
+        """On a large table, a few of its rows: enough for a quick choice between settings."""
+        rows = max(16, _VALUES_IN_A_SAMPLE // len(self.structure))
+        return replace(self, train=self.train[-rows:], validation=self.validation[: rows // 2])
 
 
 def squared_error(predicted: Tensor, rows: Rows) -> Tensor:

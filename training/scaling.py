@@ -35,10 +35,11 @@ class Units:
         return cls(centre.float(), scale.float())
 
     @classmethod
-    def shared(cls, values: Tensor) -> Self:
-        """One scale for all nodes and no centre, which keeps the proportions along the edges."""
-        size = float(values.double().square_().nanmean().sqrt()) or 1.0
-        return cls(torch.zeros(values.shape[1]), torch.full((values.shape[1],), size))
+    def shared(cls, values: Tensor, centred: bool = False) -> Self:
+        """One scale for all nodes, which keeps the proportions along the edges."""
+        centre = cls.per_node(values).centre if centred else torch.zeros(values.shape[1])
+        size = float((values - centre).double().square_().nanmean().sqrt()) or 1.0
+        return cls(centre, torch.full_like(centre, size))
 
     def standardise(self, values: Tensor) -> Tensor:
         return (values - self.centre) / self.scale

@@ -10,6 +10,7 @@ Signals = Annotated[Path | None, Option(help="Readings: a row each, and a column
 Inputs = Annotated[Path | None, Option(help="Readings before the spread.")]
 Outputs = Annotated[Path | None, Option(help="Readings after it, row for row.")]
 Targets = Annotated[str, Option(help="Predict these nodes from the others: A,B,C.")]
+Baseline = Annotated[Path | None, Option(help="Readings from just before: one row, or one each.")]
 LabelColumn = Annotated[str, Option(help="The column that names each row's sources, as A or A;B.")]
 
 

@@ -7,9 +7,17 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from upriver.app.cli.data_options import Inputs, LabelColumn, Outputs, Signals, Targets, node_list
+from upriver.app.cli.data_options import (
+    Baseline,
+    Inputs,
+    LabelColumn,
+    Outputs,
+    Signals,
+    Targets,
+    node_list,
+)
 from upriver.app.cli.option_groups import option_groups
-from upriver.app.cli.predict import Alerted, Baseline, BundleFile, Fill
+from upriver.app.cli.predict import Alerted, BundleFile, Fill
 from upriver.app.cli.scores import metric_name
 from upriver.models.errors import InputError
 from upriver.models.io.options import GraphOptions, TableOptions
@@ -35,7 +43,7 @@ def evaluate(
     """Score a model on every row of the data, which is given as for `train`."""
     from upriver.app.inference import evaluation
     from upriver.app.inference.predictor import Predictor
-    from upriver.models.examples import diffusion_examples, source_examples
+    from upriver.models.examples import diffusion_examples, node_names, source_examples
     from upriver.models.io.graphs import read_graph
 
     model = Predictor.load(bundle)
@@ -59,6 +67,7 @@ def evaluate(
             own_graph, signals, label_column, table_options, manifest.ignored, baseline
         )
 
+    alerted = alerted and node_names(own_graph, [alerted])[0]
     scores = evaluation.evaluate(model, examples, alerted=alerted, fill=fill)
     rows = len(examples.inputs)
     if as_json:

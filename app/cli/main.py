@@ -5,10 +5,12 @@ import sys
 
 import typer
 
+from upriver.app.cli.demo import demo
 from upriver.app.cli.evaluate import evaluate
 from upriver.app.cli.graph import graph
 from upriver.app.cli.predict import predict
 from upriver.app.cli.push import push
+from upriver.app.cli.registry import registry_commands
 from upriver.app.cli.serve import serve
 from upriver.app.cli.train import train_commands
 from upriver.models.errors import UpriverError
@@ -16,6 +18,7 @@ from upriver.models.errors import UpriverError
 _EXTRAS = {
     **dict.fromkeys(["torch", "sklearn", "threadpoolctl", "onnxscript", "matplotlib"], "train"),
     "torch_geometric": "baselines",
+    "distributed": "cluster",
 }
 
 cli = typer.Typer(
@@ -25,9 +28,10 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (graph, predict, evaluate, push, serve):
+for command in (demo, graph, predict, evaluate, push, serve):
     cli.command()(command)
 cli.add_typer(train_commands, name="train")
+cli.add_typer(registry_commands, name="registry")
 
 
 def main() -> None:

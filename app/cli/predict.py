@@ -7,11 +7,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from upriver.app.cli.data_options import Baseline
 from upriver.app.cli.option_groups import option_groups
 from upriver.models.io.options import TableOptions
 
 BundleFile = Annotated[Path, Argument(help="The .upriver file.", exists=True, dir_okay=False)]
-Baseline = Annotated[Path | None, Option(help="Readings from just before: one row, or one each.")]
 Alerted = Annotated[str | None, Option(help="The node that raised the alarm.")]
 Fill = Annotated[float | None, Option(help="The value of nodes that have no reading.")]
 
@@ -40,7 +40,7 @@ def predict(
     from upriver.app.inference.predictor import Predictor
     from upriver.app.inference.tables import read_signals
     from upriver.models.errors import InputError
-    from upriver.models.examples import read_baseline
+    from upriver.models.examples import node_names, read_baseline
     from upriver.models.io.writing import write_csv
 
     model = Predictor.load(bundle, device)
@@ -56,11 +56,12 @@ def predict(
     else:
         if interval:
             raise InputError("--interval needs a diffusion model, and this one finds sources")
+        ignored = model.manifest.ignored
         sources = model.sources(
             table.values,
             top_k=top_k,
-            baseline=read_baseline(table, baseline, table_options) if baseline else None,
-            alerted=alerted,
+            baseline=baseline and read_baseline(table, baseline, table_options, ignored),
+            alerted=alerted and node_names(model.bundle.graph, [alerted])[0],
             fill=fill,
             source_set=source_set,
             explain=explain,

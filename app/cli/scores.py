@@ -11,17 +11,20 @@ def leaderboard_lines(manifest: "Manifest") -> Iterator[str]:
     if len(manifest.leaderboard) > 1 and manifest.metrics:
         yield f"Leaderboard, on validation rows (loss, {metric_name(manifest.metrics.metric)}):"
         for trial in manifest.leaderboard:
-            yield f"  {trial.name:<22}{trial.loss:<12.4g}{trial.score:.4g}"
+            yield f"  {trial.name:<28} {trial.loss:<12.4g}{trial.score:.4g}"
 
 
 def score_lines(manifest: "Manifest") -> Iterator[str]:
     if (scores := manifest.metrics) is None:
         return
     better = "lower" if scores.metric == "nmse" else "higher"
-    yield f"Held-out {metric_name(scores.metric)} on {scores.rows:,} rows ({better} is better):"
-    yield f"  {manifest.architecture.name:<22}{scores.model:<12.4g}this model"
+    rows = f"{scores.rows:,} {'simulated rows' if scores.simulated else 'rows'}"
+    yield f"Held-out {metric_name(scores.metric)} on {rows} ({better} is better):"
+    yield f"  {manifest.architecture.name:<28} {scores.model:<12.4g}this model"
     for name, score in scores.baselines.items():
-        yield f"  {name:<22}{score:<12.4g}baseline"
+        yield f"  {name:<28} {score:<12.4g}baseline"
+    if scores.simulated:
+        yield "Real incidents may score differently: check with `upriver evaluate` if you have some."
     if winners := scores.beaten_by():
         yield f"This model loses to a simple baseline on these rows: {' and '.join(winners)}."
 

@@ -2,12 +2,20 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Option
 
-from upriver.app.cli.data_options import Inputs, LabelColumn, Outputs, Signals, Targets, node_list
+from upriver.app.cli.data_options import (
+    Baseline,
+    Inputs,
+    LabelColumn,
+    Outputs,
+    Signals,
+    Targets,
+    node_list,
+)
 from upriver.app.cli.option_groups import option_groups
 from upriver.app.cli.push import push_bundle
 from upriver.app.cli.scores import leaderboard_lines, score_lines
@@ -80,18 +88,28 @@ def source(
     graph: GraphFile,
     signals: Signals = None,
     label_column: LabelColumn = "source",
+    normal: Annotated[Path | None, Option(help="Readings from normal times.")] = None,
+    baseline: Baseline = None,
+    simulate: Annotated[
+        Literal["heat", "cascade", "sir"] | None, Option(help="Learn from this process alone.")
+    ] = None,
+    observed: Annotated[str, Option(help="With --simulate, the nodes with readings: A,B,C.")] = "",
     destination: Destination,
     options: TrainingOptions,
     graph_options: GraphOptions,
     table_options: TableOptions,
 ) -> None:
-    """Learn where things start, from --signals labelled with their sources."""
+    """Learn where things start: from labelled --signals, --normal history, or --simulate."""
     from upriver.training.sources import train_source
 
     model = train_source(
         graph,
         signals=signals,
         label_column=label_column,
+        normal=normal,
+        baseline=baseline,
+        simulate=simulate,
+        observed=node_list(observed),
         options=options,
         graph_options=graph_options,
         table_options=table_options,

@@ -15,10 +15,10 @@ def read_signals(
     manifest: Manifest, source: TableSource, options: TableOptions | None, fill: float | None
 ) -> SignalTable:
     """A node needs a column, unless the model can do without it. Then its absence is reported."""
-    table = read_table(source, manifest.nodes, options)
+    table = read_table(source, manifest.nodes, options, ignored=manifest.ignored)
     ignored = set(manifest.ignored)
     absent = [node for node in compress(manifest.nodes, ~table.present) if node not in ignored]
-    if not table.present.any() or (fill is None and not manifest.accepts_gaps):
+    if fill is None and not manifest.accepts_gaps:
         table.require(absent)
     if absent:
         log.warning("%s has no column for %s: taken as unobserved.", table.name, listing(absent))

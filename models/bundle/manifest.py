@@ -35,6 +35,7 @@ class Scores(_Record):
     model: float
     baselines: dict[str, float] = {}
     rows: int
+    simulated: bool = Field(False, description="The rows are simulated, and not observed.")
 
     def beaten_by(self) -> list[str]:
         sign = -1 if self.metric == "nmse" else 1

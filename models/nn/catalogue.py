@@ -1,33 +1,23 @@
 """Rebuilding a network from a bundle's manifest and weights."""
 
+import importlib
+import pkgutil
 from typing import Any
 
 import safetensors.torch
 
+import upriver.models.nn
 from upriver.models.bundle.bundle import Bundle
 from upriver.models.errors import BundleError
-from upriver.models.nn.affine import Affine
-from upriver.models.nn.dcn import Dcn
-from upriver.models.nn.gap_filler import GapFiller
-from upriver.models.nn.network import DiffusionNetwork, Network, SourceNetwork
-from upriver.models.nn.part import Chain, Part, Sum
+from upriver.models.nn.network import Network
+from upriver.models.nn.part import Part
 from upriver.models.nn.structure import Structure
-
-_PARTS: tuple[type[Part], ...] = (
-    Affine,
-    Chain,
-    Dcn,
-    DiffusionNetwork,
-    GapFiller,
-    SourceNetwork,
-    Sum,
-)
 
 
 def rebuild(bundle: Bundle) -> Network:
     try:
         structure = Structure(bundle.graph, bundle.factors)
-        network = _build(bundle.manifest.architecture.settings, structure)
+        network = _build(bundle.manifest.architecture.settings, structure, _kinds())
         network.load_state_dict(safetensors.torch.load(bundle.weights))
     except (KeyError, TypeError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
         raise BundleError(f"the manifest and weights describe no network: {error}") from error
@@ -36,7 +26,15 @@ def rebuild(bundle: Bundle) -> Network:
     return network.eval()
 
 
-def _build(description: dict[str, Any], structure: Structure) -> Part:
-    part = {part.kind: part for part in _PARTS}[description["kind"]]
-    inside: list[Any] = [_build(inner, structure) for inner in description["parts"]]
-    return part(*(inside or [structure]), **description["settings"])
+def _kinds() -> dict[str, type[Part]]:
+    """Every part that this package defines. A manifest can name nothing else."""
+    package = upriver.models.nn
+    found = pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
+    members = (x for module in found for x in vars(importlib.import_module(module.name)).values())
+    parts = (member for member in members if isinstance(member, type) and issubclass(member, Part))
+    return {part.kind: part for part in parts if "kind" in vars(part)}
+
+
+def _build(description: dict[str, Any], structure: Structure, kinds: dict[str, type[Part]]) -> Part:
+    inside: list[Any] = [_build(inner, structure, kinds) for inner in description["parts"]]
+    return kinds[description["kind"]](*(inside or [structure]), **description["settings"])

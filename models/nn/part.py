@@ -25,8 +25,12 @@ class Part(nn.Module):
         return {
             "kind": self.kind,
             "settings": self.settings,
-            "parts": [part.describe() for part in self.parts if isinstance(part, Part)],
+            "parts": [part.describe() for part in self.members()],
         }
+
+    def members(self) -> list["Part"]:
+        """The parts directly inside this one."""
+        return [part for part in self.parts if isinstance(part, Part)]
 
     def walk(self) -> Iterator["Part"]:
         """This part and every part inside it."""

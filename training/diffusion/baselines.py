@@ -1,7 +1,5 @@
 """The simple predictions that a diffusion model has to beat."""
 
-from dataclasses import replace
-
 from torch import Tensor
 
 from upriver.training.problem import Problem, Rows
@@ -13,19 +11,20 @@ def baseline_predictions(problem: Problem, inputs: Tensor) -> dict[str, Tensor]:
     """Ridge picks its penalty and units on the validation rows. Both then learn from those too."""
     known = problem.train + problem.validation
     mean = Units.per_node(known.observed_targets()).centre
-    return {"mean": mean.expand_as(inputs), "ridge": _tuned_ridge(problem, known, inputs)}
+    choices = (Units.shared(problem.train.inputs), Units.per_node(problem.train.inputs))
+    _, penalty, units = min(((*_tuned(problem, u), u) for u in choices), key=lambda t: t[0])
+    ridge = _ridge(known, units).fit(penalty)
+    return {"mean": mean.expand_as(inputs), "ridge": ridge(units.standardise(inputs))}
 
 
-def _tuned_ridge(problem: Problem, known: Rows, inputs: Tensor) -> Tensor:
-    def ridge_on(rows: Rows, units: Units) -> Ridge:
-        return Ridge(units.standardise(rows.inputs), rows.targets, rows.weights > 0)
+def _tuned(problem: Problem, units: Units) -> tuple[float, float]:
+    """The least validation loss, and its penalty."""
+    ridge, inputs = _ridge(problem.train, units), units.standardise(problem.validation.inputs)
+    return min(
+        (float(problem.loss(ridge.fit(penalty)(inputs), problem.validation)), penalty)
+        for penalty in ridge.penalties()
+    )
 
-    trials = []
-    for units in (Units.shared(problem.train.inputs), Units.per_node(problem.train.inputs)):
-        ridge = ridge_on(problem.train, units)
-        unseen = replace(problem.validation, inputs=units.standardise(problem.validation.inputs))
-        for penalty in ridge.penalties():
-            loss = float(problem.loss(ridge.predict(unseen.inputs, penalty), unseen))
-            trials.append((loss, units, penalty))
-    _, units, penalty = min(trials, key=lambda trial: trial[0])
-    return ridge_on(known, units).predict(units.standardise(inputs), penalty)
+
+def _ridge(rows: Rows, units: Units) -> Ridge:
+    return Ridge(units.standardise(rows.inputs), rows.targets, rows.weights > 0)

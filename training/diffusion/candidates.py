@@ -1,25 +1,47 @@
 """The architectures that can predict diffusion."""
 
-from collections.abc import Callable
 from functools import partial
 
-from upriver.models.nn.part import Part
+from upriver.training.aagcn import AAGCN_FOR_DIFFUSION
 from upriver.training.dcn import new_dcn
+from upriver.training.diffusion import filters, regression
 from upriver.training.diffusion.units import choose_scaling
+from upriver.training.diffusion.upstream import fit_upstream
 from upriver.training.fitting import Schedule, fit
 from upriver.training.problem import Problem
 from upriver.training.selection import Candidate, Fit
 
 
-def _by_descent(new: Callable[[Problem], Part], schedule: Schedule, problem: Problem) -> Fit:
+def _fit_dcn(problem: Problem, transposed: bool) -> Fit:
     scaling = choose_scaling(problem)
     scaled = scaling.problem(problem)
-    return Fit(scaling.around(fit(new(scaled), scaled, schedule), problem.structure))
+    dcn = new_dcn(scaled, transposed)
+    # Shifts that overlap all move a node's response at once, so their steps must be smaller.
+    rate = min(1e-2, 0.1 / len(dcn.settings["shifts"] or [None]))
+    fit(dcn, scaled, Schedule(rate, epochs=100, weight_decay=1e-6))
+    return Fit(scaling.around(dcn, problem.structure))
 
-
-_DCN = Schedule(rate=5e-3, epochs=100, weight_decay=1e-4)
 
 CANDIDATES = (
-    Candidate("dcn", partial(_by_descent, partial(new_dcn, transposed=False), _DCN), True),
-    Candidate("dcn-t", partial(_by_descent, partial(new_dcn, transposed=True), _DCN), True, 0),
+    Candidate("filter", filters.fit_filter, needs_dag=True, share=0.2),
+    Candidate("gated-filter", filters.fit_gated_filter, needs_dag=True),
+    Candidate("gated-dcn", filters.fit_gated_dcn, needs_dag=True, share=2),
+    Candidate("dcn", partial(_fit_dcn, transposed=False), needs_dag=True, share=0),
+    Candidate("dcn-t", partial(_fit_dcn, transposed=True), needs_dag=True, share=0),
+    AAGCN_FOR_DIFFUSION,
+    Candidate(
+        "upstream",
+        fit_upstream,
+        needs_dag=True,
+        share=0.2,
+        obstacle=lambda problem: None if problem.structure.dense else "the graph is too large",
+    ),
+    Candidate("linear", regression.fit_linear, share=0.2, obstacle=regression.too_large),
+    Candidate(
+        "log-linear",
+        regression.fit_log_linear,
+        share=0.2,
+        obstacle=lambda problem: regression.too_large(problem) or regression.signed(problem),
+    ),
+    Candidate("kernel", regression.fit_kernel, share=0.2, obstacle=regression.too_large),
 )

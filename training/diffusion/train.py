@@ -9,7 +9,7 @@ from torch import Tensor
 
 from upriver.models.bundle.manifest import Scores, Trial
 from upriver.models.errors import InputError, listing
-from upriver.models.examples import Examples, diffusion_examples, node_mask
+from upriver.models.examples import Examples, diffusion_examples, node_mask, node_names
 from upriver.models.io.graphs import GraphSource, read_graph
 from upriver.models.io.options import GraphOptions, TableOptions
 from upriver.models.io.tables import TableSource
@@ -17,6 +17,7 @@ from upriver.models.metrics import nmse
 from upriver.models.nn.network import DiffusionNetwork
 from upriver.models.nn.structure import Structure
 from upriver.training.diffusion.baselines import baseline_predictions
+from upriver.training.diffusion.blend import with_blend
 from upriver.training.diffusion.candidates import CANDIDATES
 from upriver.training.diffusion.intervals import calibrate_margins
 from upriver.training.environment import training_on
@@ -51,7 +52,8 @@ def train_diffusion(
             targets=targets,
             table_options=table_options,
         )
-        return _train(structure, examples, tuple(dict.fromkeys(targets)), options)
+        distinct = tuple(dict.fromkeys(node_names(structure.graph, targets)))
+        return _train(structure, examples, distinct, options)
 
 
 def _train(
@@ -69,7 +71,7 @@ def _train(
         for rows in (split.train, split.validation)
     )
     problem = Problem(structure, train, validation, squared_error, options, split.in_time_order)
-    entries = search(CANDIDATES, problem)
+    entries = with_blend(search(CANDIDATES, problem), problem)
     winner = entries[0]
     network = DiffusionNetwork(filler, winner.fit.part)
     network.echoed = echoed

@@ -1,31 +1,37 @@
 """Whether a diffusion network sees all nodes in one unit, or each in its own."""
 
-from upriver.training.diffusion.closed_form import best_filter
+from upriver.training.diffusion.closed_form import best_form
 from upriver.training.fitting import validation_loss
-from upriver.training.problem import Problem
+from upriver.training.problem import Problem, Rows
 from upriver.training.scaling import Scaling, Units
 
+# Beyond this, a network in shared units would neglect the small nodes.
+_WIDEST_SHARED_RANGE = 1_000
+# Edge weights mean something only in shared units, so those are kept unless clearly worse.
+_CLEARLY_BETTER = 0.85
 
-def per_node_scaling(problem: Problem) -> Scaling:
-    train = problem.train
-    return Scaling(Units.per_node(train.inputs), Units.per_node(train.observed_targets()))
+
+def per_node_scaling(rows: Rows) -> Scaling:
+    return Scaling(Units.per_node(rows.inputs), Units.per_node(rows.observed_targets()))
 
 
-def shared_scaling(problem: Problem) -> Scaling:
-    train = problem.train
-    return Scaling(Units.shared(train.inputs), Units.shared(train.observed_targets()))
+def shared_scaling(rows: Rows) -> Scaling:
+    """Levels, such as concentrations, are centred. Bursts keep their zero, which means silence."""
+    centred = Units.shared(rows.inputs, centred=True)
+    levels = bool(centred.centre.square().mean() > centred.scale[0] ** 2)
+    return Scaling(Units.shared(rows.inputs, levels), Units.shared(rows.observed_targets(), levels))
 
 
 def choose_scaling(problem: Problem) -> Scaling:
-    """The units in which the graph explains the data better, as the closed-form filter judges.
-
-    The filter gets no offset, because a network in shared units has none for each node either.
-    """
-    if not problem.structure.acyclic:
-        return per_node_scaling(problem)
+    """The units in which the graph explains the data, as the closed-form filter judges."""
+    own, sample = per_node_scaling(problem.train), problem.sample()
+    scales = Units.per_node(sample.train.observed_targets()).scale
+    if not problem.structure.acyclic or scales.max() > _WIDEST_SHARED_RANGE * scales.median():
+        return own
 
     def loss(scaling: Scaling) -> float:
-        fitted, _ = best_filter(scaling.problem(problem), offset=False)
-        return validation_loss(scaling.around(fitted, problem.structure), problem)
+        _, fitted = best_form(scaling.problem(sample))
+        return validation_loss(scaling.around(fitted, problem.structure), sample)
 
-    return min(shared_scaling(problem), per_node_scaling(problem), key=loss)
+    shared = shared_scaling(problem.train)
+    return own if loss(own) < _CLEARLY_BETTER * loss(shared) else shared

@@ -1,0 +1,71 @@
+"""`upriver demo`."""
+
+import json
+import shlex
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+if TYPE_CHECKING:
+    from upriver.app.settings import Settings
+    from upriver.training.demo import Exhibit
+
+
+def demo(
+    port: Annotated[int | None, Option(help="The port to bind.  [default: 8000]")] = None,
+    data_dir: Annotated[
+        Path | None, Option(help="Where models and tokens are kept.  [default: ~/.upriver]")
+    ] = None,
+    out: Annotated[Path | None, Option(help="Only write the bundles, to this folder.")] = None,
+) -> None:
+    """Train small models on generated data, serve them, and print requests to try."""
+    from upriver.app.api.server import run_server
+    from upriver.app.settings import Settings
+
+    if out is not None:
+        out.mkdir(parents=True, exist_ok=True)
+        _train(out)
+        return
+    settings = Settings.load(port=port, data_dir=data_dir)
+    with tempfile.TemporaryDirectory() as folder:
+        exhibits = _train(Path(folder))
+        _register(Path(folder), settings)
+    run_server(settings, on_ready=lambda url: typer.echo("\n".join(_invitation(url, exhibits))))
+
+
+def _train(folder: Path) -> list["Exhibit"]:
+    typer.echo("Training small models on generated data ...", err=True)
+    from upriver.training.demo import exhibits
+
+    trained = []
+    for exhibit in exhibits():
+        exhibit.model.save(folder / f"{exhibit.name}.upriver")
+        typer.echo(f"  {exhibit.name}: {exhibit.model.manifest.architecture.name}", err=True)
+        trained.append(exhibit)
+    return trained
+
+
+def _register(folder: Path, settings: "Settings") -> None:
+    from upriver.app.registry.registry import Registry
+
+    registry = Registry.open(settings.data_dir, settings.database_url, settings.store_url)
+    for bundle in sorted(folder.iterdir()):
+        with registry.receive() as upload:
+            upload.write(bundle.read_bytes())
+            registry.add_version(bundle.stem, upload, alias="live", actor="demo")
+    registry.close()
+
+
+def _invitation(url: str, exhibits: Sequence["Exhibit"]) -> Iterator[str]:
+    yield f"\nUpriver is serving at {url} (API reference: {url}/docs). Stop it with Ctrl-C."
+    for exhibit in exhibits:
+        route = "diffusion" if exhibit.model.manifest.task == "diffusion" else "sources"
+        yield f"\n# {exhibit.question}"
+        yield (
+            f"curl {url}/v1/models/{exhibit.name}/{route} -H 'Content-Type: application/json' "
+            f"-d {shlex.quote(json.dumps(exhibit.request))}"
+        )

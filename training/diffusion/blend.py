@@ -1,0 +1,49 @@
+"""Averaging candidates, which often beats the best of them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+
+from upriver.models.nn.affine import Affine
+from upriver.models.nn.part import Chain, Part, Sum
+from upriver.models.nn.structure import Structure
+from upriver.training.fitting import predict
+from upriver.training.problem import Problem, Rows
+from upriver.training.selection import Entry, Fit
+
+_VOTES = 4
+# Every member costs time in each request, so a blend has to be clearly better.
+_LEAST_GAIN = 0.02
+
+
+def with_blend(entries: list[Entry], problem: Problem) -> list[Entry]:
+    """The leaderboard, headed by a blend if one earns it. Members are picked greedily."""
+    if len(entries) == 1:
+        return entries
+    answers = [predict(entry.fit.part, problem.validation.inputs) for entry in entries]
+
+    def loss(votes: list[int]) -> float:
+        total = sum((answers[vote] for vote in votes), start=torch.zeros(()))
+        return float(problem.loss(total / len(votes), problem.validation))
+
+    ballots = [[0]]
+    for _ in range(_VOTES - 1):
+        ballots.append(min(([*ballots[-1], other] for other in range(len(entries))), key=loss))
+    votes = min(ballots, key=loss)
+    if loss(votes) >= (1 - _LEAST_GAIN) * entries[0].loss:
+        return entries
+    members = [(entries[index].fit, count / len(votes)) for index, count in Counter(votes).items()]
+    fit = Fit(_blend(problem.structure, members), partial(_blend, problem.structure, members))
+    name = "+".join(entries[index].name for index in dict.fromkeys(votes))
+    return [Entry(name, fit, loss(votes)), *entries]
+
+
+def _blend(
+    structure: Structure, members: Sequence[tuple[Fit, float]], rows: Rows | None = None
+) -> Part:
+    """With `rows`, the members that can be fitted again are."""
+    parts = [fit.again(rows) if rows and fit.again else fit.part for fit, _ in members]
+    weights = [Affine.of(structure, factor=weight) for _, weight in members]
+    return Sum(*map(Chain, parts, weights))

@@ -1,0 +1,95 @@
+"""The candidates that start from the closed-form DAG filter, each adding to the one before."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+
+import torch
+
+from upriver.models.nn.gain import Gain
+from upriver.models.nn.gate import Gate
+from upriver.models.nn.part import Chain, Part, Sum
+from upriver.models.nn.structure import Structure
+from upriver.training.dcn import new_dcn
+from upriver.training.diffusion.closed_form import FilterForm, best_form
+from upriver.training.diffusion.units import choose_scaling, shared_scaling
+from upriver.training.fitting import Schedule, fit, predict, refine, validation_loss
+from upriver.training.problem import Problem, Rows
+from upriver.training.scaling import Scaling
+from upriver.training.selection import Fit
+
+
+def fit_filter(problem: Problem) -> Fit:
+    scaling = choose_scaling(problem)
+    form, _ = best_form(scaling.problem(problem.sample()))
+    fit_to = partial(_filter_for, problem.structure, scaling, form)
+    return Fit(fit_to(problem.train), fit_to)
+
+
+def fit_gated_filter(problem: Problem) -> Fit:
+    scaling, gated = _gated_filter(problem)
+    return Fit(scaling.around(gated, problem.structure))
+
+
+def fit_gated_dcn(problem: Problem) -> Fit:
+    """A DCN beside the gated filter, which starts silent and learns what that leaves over."""
+    scaling, gated = _gated_filter(replace(problem, seconds=0.3 * problem.seconds))
+    scaled = scaling.problem(replace(problem, seconds=0.7 * problem.seconds))
+    dcn = new_dcn(scaled, transposed=False)
+    for parameter in dcn.layers[-1].parameters():
+        torch.nn.init.zeros_(parameter)
+    gate, dag_filter, *after = gated.members()
+    network = Chain(gate, Sum(dag_filter, dcn), *after)
+    fit(network, scaled, Schedule(rate=5e-3, epochs=60, weight_decay=0, patience=12))
+    return Fit(scaling.around(network, problem.structure))
+
+
+def _filter_for(structure: Structure, scaling: Scaling, form: FilterForm, rows: Rows) -> Part:
+    return scaling.around(form.fit(structure, scaling.rows(rows)), structure)
+
+
+def _gated_filter(problem: Problem) -> tuple[Scaling, Part]:
+    """Gate, filter, gate and gain: the best of a few closed-form starts, refined by L-BFGS."""
+    sample, shared = problem.sample(), shared_scaling(problem.train)
+    starts = [_Start(choose_scaling(problem), 0.0, False)]
+    starts += [_Start(shared, *choice) for choice in product((0.0, 1.0, 2.0), (False, True))][1:]
+
+    def loss(start: _Start) -> float:
+        part = start.fit(start.scaling.problem(sample))
+        return validation_loss(start.scaling.around(part, problem.structure), sample)
+
+    best = min(starts, key=loss)
+    scaled = best.scaling.problem(problem)
+    return best.scaling, refine(best.fit(scaled), scaled)
+
+
+@dataclass(frozen=True)
+class _Start:
+    scaling: Scaling
+    threshold: float
+    """The gate silences inputs smaller than this."""
+    normalises: bool
+    """The gain gives every output the same norm."""
+
+    @torch.no_grad()
+    def fit(self, scaled: Problem) -> Part:
+        structure = scaled.structure
+        gate, gain = Gate(structure), Gain(structure)
+        gate.openings[:] = gate.readings_at_knots().abs() >= self.threshold
+
+        def gated(rows: Rows) -> Rows:
+            return replace(rows, inputs=predict(gate, rows.inputs))
+
+        train, sample = gated(scaled.train), scaled.sample()
+        sample = replace(sample, train=gated(sample.train), validation=gated(sample.validation))
+        form, fitted = best_form(sample, offset=not self.normalises)
+        if not self.normalises:
+            return Chain(gate, form.fit(structure, train), Gate(structure), gain)
+        # The gain on each row depends on the filter, and the filter on the gains, so alternate.
+        gain.exponent.fill_(-1)
+        form = replace(form, penalty=min(form.penalty, 1e-2))
+        for _ in range(2):
+            inputs = train.inputs * gain.factors(predict(fitted, train.inputs))
+            fitted = form.fit(structure, replace(train, inputs=inputs))
+        fitted.offset.requires_grad_(False)
+        return Chain(gate, fitted, Gate(structure), gain)

@@ -1,0 +1,117 @@
+"""The candidates that ignore the edges: linear, log-linear and kernel regression."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from upriver.models.nn.logarithm import Logarithm
+from upriver.models.nn.part import Chain, Part
+from upriver.models.nn.regression import Regression
+from upriver.models.nn.structure import Structure
+from upriver.training.diffusion.units import per_node_scaling, shared_scaling
+from upriver.training.fitting import validation_loss
+from upriver.training.problem import Problem, Rows
+from upriver.training.ridge import Ridge, RidgeFit
+from upriver.training.scaling import Units
+from upriver.training.selection import Fit
+
+_WAVES = 256
+_MOST_WEIGHTS = 4_000_000
+
+
+def fit_linear(problem: Problem) -> Fit:
+    fits = (_tune(problem, _Design(shared_units=shared)) for shared in (False, True))
+    return min(fits, key=lambda fit: validation_loss(fit.part, problem))
+
+
+def fit_log_linear(problem: Problem) -> Fit:
+    return _tune(problem, _Design(logarithmic=True))
+
+
+def fit_kernel(problem: Problem) -> Fit:
+    return _tune(problem, _Design(logarithmic=not signed(problem), waves=_WAVES))
+
+
+def too_large(problem: Problem) -> str | None:
+    nodes = len(problem.structure)
+    weights = nodes * min(nodes, len(problem.train) + len(problem.validation))
+    return f"it would need {weights:,} weights" if weights > _MOST_WEIGHTS else None
+
+
+def signed(problem: Problem) -> str | None:
+    tables = (problem.train.inputs, problem.train.targets)
+    negative = max(float((table < 0).float().mean()) for table in tables)
+    return "the readings take both signs" if negative > 0.01 else None
+
+
+@dataclass(frozen=True)
+class _Design:
+    logarithmic: bool = False
+    shared_units: bool = False
+    waves: int = 0
+
+
+class _Regressor:
+    """One design, decomposed on some rows and ready for any penalty."""
+
+    def __init__(self, structure: Structure, design: _Design, rows: Rows) -> None:
+        self.structure, self.design = structure, design
+        self.before: list[Part] = []
+        self.after: list[Part] = []
+        if design.logarithmic:
+            self.before = [_logarithm(structure, rows.inputs)]
+            self.after = [_logarithm(structure, rows.observed_targets(), inverse=True)]
+            targets = _logarithm(structure, rows.observed_targets())(rows.targets)
+            rows = Rows(self.before[0](rows.inputs), targets, rows.weights)
+        self.scaling = (shared_scaling if design.shared_units else per_node_scaling)(rows)
+        rows = self.scaling.rows(rows)
+
+        # The waves are a little longer than the distance between two rows, and together carry
+        # as much variance as the readings.
+        self.expansion = Regression(structure, waves=design.waves, rank=1)
+        spread = float(rows.inputs.var(dim=0).sum().sqrt()) or 1.0
+        self.expansion.frequencies.normal_(std=0.7 / spread)
+        self.expansion.phases.uniform_(0, 2 * math.pi)
+        self.expansion.amplitude.fill_(spread * math.sqrt(2 / max(design.waves, 1)))
+        self.ridge = Ridge(self.expansion.features(rows.inputs), rows.targets, rows.weights > 0)
+
+    def part(self, penalty: float, robust: bool) -> Part:
+        regression = self._regression(self.ridge.fit(penalty, robust))
+        return Chain(*self.before, self.scaling.around(regression, self.structure), *self.after)
+
+    def _regression(self, fitted: RidgeFit) -> Regression:
+        rank = len(fitted.weights)
+        factored = 2 * rank < len(self.structure)
+        part = Regression(self.structure, waves=self.design.waves, rank=rank if factored else None)
+        part.frequencies, part.phases = self.expansion.frequencies, self.expansion.phases
+        part.amplitude, part.offset = self.expansion.amplitude, fitted.offset
+        part.directions = fitted.directions if factored else None
+        part.weights = fitted.weights if factored else fitted.directions @ fitted.weights
+        return part
+
+
+def _tune(problem: Problem, design: _Design) -> Fit:
+    regressor = _Regressor(problem.structure, design, problem.train)
+
+    def loss(penalty: float, robust: bool = False) -> float:
+        return validation_loss(regressor.part(penalty, robust), problem)
+
+    best = min(regressor.ridge.penalties(), key=loss)
+    choices = [(best, False), *((best * factor, True) for factor in (0.3, 1.0))]
+    choice = min(choices, key=lambda choice: loss(*choice))
+    return Fit(regressor.part(*choice), partial(_refit, problem.structure, design, *choice))
+
+
+def _refit(structure: Structure, design: _Design, penalty: float, robust: bool, rows: Rows) -> Part:
+    return _Regressor(structure, design, rows).part(penalty, robust)
+
+
+def _logarithm(structure: Structure, values: Tensor, inverse: bool = False) -> Logarithm:
+    """The knee is well below a typical reading, so that a zero is not infinitely far away."""
+    part = Logarithm(structure, inverse=inverse)
+    typical = values.abs().nanmedian(dim=0).values
+    part.knee = 0.2 * torch.where(typical > 0, typical, Units.per_node(values).scale)
+    return part
