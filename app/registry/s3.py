@@ -54,7 +54,7 @@ class S3Store:
     def fetch(self, key: str, sha256: str) -> Path | None:
         copy = self._cache / key
         with suppress(FileNotFoundError):
-            os.utime(copy)
+            os.utime(copy, ns=(time.time_ns(), copy.stat().st_mtime_ns))  # marks it as in use
         if has_digest(copy, sha256):
             return copy
         with self._scratch.receive() as download:
@@ -97,9 +97,9 @@ class S3Store:
 
     def _trim_cache(self) -> None:
         kept = 0
-        for path, found in sorted(files(self._cache).items(), key=lambda file: -file[1].st_mtime):
+        for path, found in sorted(files(self._cache).items(), key=lambda file: -file[1].st_atime):
             kept += found.st_size
-            if kept > CACHE_BYTES and time.time() - found.st_mtime > IN_USE_SECONDS:
+            if kept > CACHE_BYTES and time.time() - found.st_atime > IN_USE_SECONDS:
                 path.unlink(missing_ok=True)
 
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import uuid
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
 
@@ -61,10 +62,17 @@ class FolderStore:
 def has_digest(path: Path, sha256: str) -> bool:
     with disk_errors("the bundle"):
         try:
-            with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest() == sha256
+            found = path.stat()
+            return _digest(path, (found.st_ino, found.st_size, found.st_mtime_ns)) == sha256
         except FileNotFoundError:
             return False
+
+
+@lru_cache(1024)
+def _digest(path: Path, _edition: tuple[int, ...]) -> str:
+    """A process reads a file again only once it has been changed or replaced."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def files(folder: Path, prefix: str = "") -> dict[Path, os.stat_result]:

@@ -20,13 +20,18 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from tests.app.servers import eventually
 
+# Where Debian and `.ci/services` put the programs.
+_FOLDERS = [
+    *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True),
+    Path.home() / ".cache/upriver-tools/bin",
+]
+_PATH = os.pathsep.join(map(str, [*os.get_exec_path(), *_FOLDERS]))
+
 
 class Postgres:
     """A new cluster, which lasts for a `with` block, and can be stopped and started in it."""
 
     def __enter__(self):
-        debian = map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
-        self._programs = os.pathsep.join([*os.get_exec_path(), *debian])
         self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
         self._folder = Path(tempfile.mkdtemp(prefix="upriver-postgres-"))
         password = secrets.token_hex()
@@ -55,7 +60,7 @@ class Postgres:
             command,
             cwd=self._folder,
             user=self._user,
-            env={"PATH": self._programs, "PGDATA": "data"},
+            env={"PATH": _PATH, "PGDATA": "data"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             check=True,
@@ -77,7 +82,7 @@ def seaweedfs():
             *(f"-{name}={port}" for name, port in ports.items()),
         ]
         keys = {"AWS_ACCESS_KEY_ID": key, "AWS_SECRET_ACCESS_KEY": secret}
-        with running(command, cwd=folder, env=os.environ | keys, stderr=subprocess.DEVNULL):
+        with running(command, cwd=folder, env={"PATH": _PATH, **keys}, stderr=subprocess.DEVNULL):
             once = Config(retries={"total_max_attempts": 1})
             client = boto3.Session(key, secret).client("s3", endpoint_url=endpoint, config=once)
             eventually(lambda: _created_bucket(client), seconds=120)
@@ -85,6 +90,13 @@ def seaweedfs():
     for port in ports.values():
         for leftover in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
             leftover.unlink()
+
+
+@contextmanager
+def shared_backends():
+    """Yield a PostgreSQL server, and the settings of a replica on it and on an S3 store."""
+    with Postgres() as postgres, seaweedfs() as store_url:
+        yield postgres, {"database_url": postgres.url, "store_url": store_url}
 
 
 @contextmanager
@@ -108,6 +120,6 @@ def _created_bucket(client):
 
 
 if __name__ == "__main__":
-    with Postgres() as postgres, seaweedfs() as store_url:
-        print(postgres.url, store_url, flush=True)
+    with shared_backends() as (_, urls):
+        print(*urls.values(), flush=True)
         sys.stdin.read()

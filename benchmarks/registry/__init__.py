@@ -1,0 +1,1 @@
+"""What the registry promises, measured over HTTP on real servers."""
