@@ -10,10 +10,11 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from upriver.app.api.messages import JSON, Reply
+from upriver.app.api.messages import JSON, HeaderLines, Reply
 from upriver.app.inference.limits import BusyError, TooLargeError
 from upriver.app.registry.errors import (
     ConflictError,
+    DamagedError,
     NotFoundError,
     StorageFullError,
     UnavailableError,
@@ -51,11 +52,13 @@ class ProtocolError(BaseModel):
 
 def problem(path: str, error: Exception, request_id: bytes) -> Reply:
     status, detail = _explain(error)
-    if status >= 500:
-        fields = {"request_id": request_id.decode()}
+    if status >= 500 and not isinstance(error, HTTPException):
         trace = error if status == 500 else None
-        logger.error(detail, exc_info=trace, extra={"fields": fields})
-    headers = _RETRY if status in (429, 503) else ()
+        logger.error(detail, exc_info=trace, extra={"fields": {"request_id": request_id.decode()}})
+        if not isinstance(error, DamagedError | StorageFullError):  # others may name inner hosts
+            cause = "the registry is unavailable" if status == 503 else "the service failed"
+            detail = f"{cause}; the log has the details, under this answer's X-Request-Id"
+    headers: HeaderLines = _RETRY if status in (429, 503) else ()
     if isinstance(error, HTTPException) and error.headers:
         headers = tuple((name.encode(), text.encode()) for name, text in error.headers.items())
     if path.startswith("/v2"):
@@ -86,4 +89,4 @@ def _explain(error: Exception) -> tuple[int, str]:
         return 422, f"`{first['loc'][-1]}`: {first['msg']}"
     if isinstance(error, ClientDisconnect):
         return 408, "the client left, or stalled"
-    return 500, "the service failed; its log has the details, under this answer's X-Request-Id"
+    return 500, "an unexpected error"

@@ -59,9 +59,15 @@ class GraphPage(_FromModel):
     next: int | None
 
 
+class Triple(_Answer):
+    row: str
+    column: str
+    value: float
+
+
 class ShiftOperator(_FromModel):
     node: str
-    triples: list[tuple[str, str, float]]
+    triples: list[Triple]
 
 
 class LearnedGraph(_Answer):

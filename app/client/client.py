@@ -36,10 +36,10 @@ class Upload:
 class Client:
     def __init__(self, url: str, token: str | None = None) -> None:
         self._url = url
-        headers = {"authorization": f"Bearer {token}".encode()} if token else {}
+        headers = {b"authorization": f"Bearer {token}".encode()} if token else {}
         local = is_loopback(_host(url))  # then no proxy of the environment gets to see the token
         self._http = httpx.Client(
-            base_url=url, headers=httpx.Headers(headers), timeout=_TIMEOUT, trust_env=not local
+            base_url=url, headers=headers, timeout=_TIMEOUT, trust_env=not local
         )
 
     @classmethod

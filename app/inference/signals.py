@@ -19,7 +19,7 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 
 def all_finite(values: Floats) -> bool:
-    return np.count_nonzero(np.isfinite(values)) == values.size  # twice as quick as `.all()`
+    return b"\0" not in np.isfinite(values).tobytes()  # a third of the time of `.all()`
 
 
 class SignalReader:

@@ -52,7 +52,7 @@ async def graph(
 
 @router.get("/shifts/{node:path}", response_model=ShiftOperator)
 async def shift(ref: Ref, node: str, service: TheService) -> Response:
-    """One node's causal graph shift operator, as `[row, column, value]` triples."""
+    """One node's causal graph shift operator, as sparse triples."""
 
     def describe(bundle: Bundle) -> dict[str, Any]:
         if bundle.factors is None:
@@ -65,7 +65,7 @@ async def shift(ref: Ref, node: str, service: TheService) -> Response:
         if operator.nnz > service.limits.values:
             raise TooLargeError(f"the operator has {operator.nnz:,} entries: too many to send")
         entries = zip(operator.row.tolist(), operator.col.tolist(), operator.data, strict=True)
-        triples = [(nodes[row], nodes[column], value) for row, column, value in entries]
+        triples = [{"row": nodes[i], "column": nodes[j], "value": value} for i, j, value in entries]
         return {"node": node, "triples": triples}
 
     return await _answer(service, ref, describe)

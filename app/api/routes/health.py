@@ -35,7 +35,7 @@ def metrics() -> Response:
     if folder := os.environ.get(METRICS_FOLDER):
         _forget_dead_workers(folder)
         registry = CollectorRegistry()
-        multiprocess.MultiProcessCollector(registry, folder)
+        multiprocess.MultiProcessCollector(registry, folder)  # type: ignore[no-untyped-call]
     return PlainTextResponse(generate_latest(registry), media_type="text/plain; version=0.0.4")
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
 from starlette.requests import ClientDisconnect
@@ -74,7 +74,7 @@ async def predict(
 
 
 async def _unless_client_leaves(request: Request, outputs: asyncio.Future[list[Floats]]) -> None:
-    leaving = asyncio.ensure_future(request.receive())  # after the body, the only news there is
+    leaving: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
     await asyncio.wait([outputs, leaving], return_when=asyncio.FIRST_COMPLETED)
     leaving.cancel()
     if outputs.cancel():

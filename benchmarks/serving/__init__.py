@@ -1,0 +1,1 @@
+"""The service against its peers (`cost`), under strain (`strain`) and at start (`startup`)."""

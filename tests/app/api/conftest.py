@@ -1,0 +1,32 @@
+import pytest
+
+from tests.app.servers import running_server
+from tests.bundles import diffusion_bundle, source_bundle
+
+ODD_NODES = ("a/b", "svc::cart", "two words", '100% "é"')
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One server for every test that needs no settings of its own. Its models are not changed."""
+    folder = tmp_path_factory.mktemp("shared-server")
+    tracing = source_bundle(folder / "tracing", context=("baseline", "alerted"), unusual=True)
+    with running_server(folder / "data") as running:
+        running.upload("spreading", diffusion_bundle(folder / "spreading"), alias="live")
+        running.upload("tracing", tracing, alias="live")
+        running.upload("odd", diffusion_bundle(folder / "odd", nodes=ODD_NODES), alias="live")
+        yield running
+
+
+@pytest.fixture(params=["shortcut", "ordinary route"])
+def post(request, server):
+    """Posts each way. A body of undeclared length never takes the shortcut."""
+
+    def send(path, **body):
+        whole = server.http.build_request("POST", path, **body)
+        if request.param == "shortcut":
+            return server.http.send(whole)
+        headers = {name: text for name, text in whole.headers.items() if name != "content-length"}
+        return server.http.post(whole.url, content=iter([whole.read()]), headers=headers)
+
+    return send

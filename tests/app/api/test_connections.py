@@ -1,0 +1,175 @@
+"""Limits, and clients that are slow, gone or in a hurry, over plain sockets."""
+
+import json
+import subprocess
+from contextlib import ExitStack, suppress
+from http.client import HTTPResponse
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.app.servers import TOKEN, UPRIVER, environment, eventually, running_server
+from tests.bundles import diffusion_bundle
+
+DIFFUSION = "/v1/models/spreading/diffusion"
+
+
+def head(length, path=DIFFUSION, extra=""):
+    lines = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n{extra}"
+    return f"{lines}\r\n".encode()
+
+
+def prediction(size, extra=""):
+    body = json.dumps({"signal": [size, 0, 0, 0]}).encode()
+    return head(len(body), extra=extra) + body
+
+
+def answer_on(connection):
+    response = HTTPResponse(connection)
+    response.begin()
+    return response, response.read()
+
+
+def until_closed(connection):
+    with suppress(ConnectionResetError), connection.makefile("rb") as stream:
+        return stream.read()
+    return b""
+
+
+def metric(server, name, **labels):
+    families = text_string_to_metric_families(server.http.get("/metrics").text)
+    samples = (sample for family in families for sample in family.samples)
+    return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
+
+
+@pytest.fixture(scope="module")
+def strict(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("strict")
+    limits = {"max_body_mb": 1, "max_upload_mb": 0.5, "request_memory_mb": 0.5, "max_values": 4000}
+    with running_server(folder, client_timeout=2, **limits) as server:
+        server.upload("spreading", diffusion_bundle(folder / "bundle"), alias="live")
+        yield server
+
+
+def test_pipelined_requests_are_answered_in_order(server):
+    health = b"GET /health/live HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    with server.connect() as connection:
+        connection.sendall(prediction(1) + health + prediction(2, "Connection: close\r\n"))
+        text = until_closed(connection).decode()
+    assert 0 < text.index('"signal":[1.0') < text.index('"live"') < text.index('"signal":[2.0')
+
+
+def test_a_request_may_arrive_byte_by_byte_and_close_its_connection(server):
+    with server.connect() as connection:
+        for byte in prediction(8, "Connection: close\r\n"):
+            connection.sendall(bytes([byte]))
+        assert until_closed(connection).endswith(b'"signal":[8.0,4.0,2.0,1.0]}')
+
+
+def test_a_client_that_expects_100_continue_gets_it(server):
+    request, _, body = prediction(1, "Expect: 100-continue\r\n").partition(b"\r\n\r\n")
+    with server.connect() as connection:
+        connection.sendall(request + b"\r\n\r\n")
+        assert connection.recv(100).startswith(b"HTTP/1.1 100")
+        connection.sendall(body)
+        assert answer_on(connection)[0].status == 200
+
+
+def test_endless_headers_are_refused(server):
+    with server.connect() as connection:
+        connection.sendall(b"GET / HTTP/1.1\r\nX-Long: " + b"a" * 66_000)
+        assert b"headers exceed" in until_closed(connection)
+
+
+@pytest.mark.parametrize("path", [DIFFUSION, "/v1/models/new/versions"])
+def test_a_body_past_the_limit_is_refused_before_or_while_it_is_read(strict, path):
+    with strict.connect() as connection:
+        connection.sendall(head(1 << 40, path, f"Authorization: Bearer {TOKEN}\r\n"))
+        assert answer_on(connection)[0].status == 413
+    assert strict.http.post(path, content=(bytes(1 << 16) for _ in range(20))).status_code == 413
+
+
+def test_too_many_values_are_refused_before_they_are_decoded(strict):
+    answer = strict.http.post(DIFFUSION, content=b'{"signal":[' + b"0," * 9000)
+    assert answer.status_code == 413
+    assert strict.http.post(DIFFUSION, json={"signals": [{}] * 1001}).status_code == 413
+
+
+def test_large_requests_share_a_budget_which_a_vanished_client_gives_back(strict):
+    def large():
+        return strict.http.post(DIFFUSION, content=b'{"signal":[1,2,3,4]}'.ljust(200_000))
+
+    def refusal_while_others_hold_memory():
+        with strict.connect() as holder:
+            holder.sendall(head(1_000_000) + b" " * 400_000)
+            return next((a for a in (large() for _ in range(5)) if a.status_code == 429), None)
+
+    assert eventually(refusal_while_others_hold_memory).headers["retry-after"] == "1"
+    eventually(lambda: large().status_code == 200)
+
+
+def test_stalled_clients_are_dropped_and_leave_no_upload(strict):
+    upload = head(9999, "/v1/models/new/versions", f"Authorization: Bearer {TOKEN}\r\n")
+    with ExitStack() as stack:
+        stalled = [stack.enter_context(strict.connect()) for _ in range(4)]
+        for connection, start in zip(stalled, [b"", b"POST /v1", head(50), upload], strict=True):
+            connection.sendall(start)
+        assert [until_closed(connection) for connection in stalled] == [b""] * 4
+    eventually(lambda: not list(strict.log.parent.rglob("*.partial")))
+
+
+def test_sigterm_finishes_the_requests_in_flight(tmp_path):
+    with running_server(tmp_path) as server:
+        server.upload("spreading", diffusion_bundle(tmp_path / "bundle"), alias="live")
+        with server.connect() as connection:
+            connection.sendall(prediction(8)[:-5])
+            server.http.get("/health/live")  # by its answer, the half request has been read too
+            with server.connect() as idle:
+                idle.sendall(prediction(1))
+                answer_on(idle)
+                server.process.terminate()
+                until_closed(idle)
+            connection.sendall(prediction(8)[-5:])
+            assert json.loads(answer_on(connection)[1])["signal"] == [8, 4, 2, 1]
+        assert server.process.wait(30) == 0
+
+
+def test_workers_follow_an_alias_and_add_up_their_metrics(tmp_path):
+    def version_by_worker():
+        """Ask on new connections until both workers, told apart by request id, have answered."""
+        versions = {}
+
+        def ask():
+            with server.connect() as connection:
+                connection.sendall(prediction(1))
+                response, body = answer_on(connection)
+            asked.append(response.status)
+            versions[response.headers["x-request-id"].split("-")[0]] = json.loads(body)["version"]
+            return len(versions) == 2
+
+        eventually(ask, seconds=60)
+        return list(versions.values())
+
+    asked = []
+    with running_server(tmp_path, workers=2) as server:
+        server.upload("spreading", diffusion_bundle(tmp_path / "bundle"))
+        assert version_by_worker() == [1, 1]
+        server.upload("spreading", diffusion_bundle(tmp_path / "bundle", gain=2), alias="live")
+        eventually(lambda: version_by_worker() == [2, 2])
+
+        route = {"route": "/v1/models/{ref}/diffusion"}
+        eventually(lambda: metric(server, "upriver_requests_total", **route) == len(asked))
+        assert metric(server, "upriver_batch_size_sum") == len(asked)
+        assert metric(server, "upriver_model_loads_total", outcome="loaded") == 4
+        assert metric(server, "upriver_queue_depth") == 0
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"), [({"workers": 0}, "UPRIVER_WORKERS"), ({}, "Address already in use")]
+)
+def test_a_start_that_cannot_work_is_one_plain_message(server, tmp_path, setting, cause):
+    env = environment(data_dir=tmp_path, port=server.port, **setting)
+    result = subprocess.run([*UPRIVER, "serve"], env=env, capture_output=True, text=True)
+    [message] = result.stderr.splitlines()
+    assert result.returncode == 1
+    assert cause in message
