@@ -1,4 +1,4 @@
-"""The least-squares polynomial filter, which finds the shift and the units that suit a diffusion."""
+"""The least-squares polynomial filter, which finds the shift and units that suit a diffusion."""
 
 from dataclasses import replace
 
