@@ -47,22 +47,3 @@ class DiffusionNetwork(Network):
 
     def missing_share(self, signal: Tensor) -> Tensor:
         return (signal.isnan() & self.used).float().mean(dim=1, keepdim=True)
-
-
-class SourceNetwork(Network):
-    """Turns a body's score for each node into the probability that it is the source.
-
-    Args:
-        multiple: several nodes may be sources at once, so each has a probability of its own.
-    """
-
-    kind = "source"
-    outputs = REQUIRED_OUTPUTS["source"]
-
-    def __init__(self, body: Part, *, multiple: bool = False) -> None:
-        super().__init__(body, multiple=multiple)
-        self.multiple = multiple
-
-    def forward(self, signal: Tensor) -> tuple[Tensor, Tensor]:
-        logits = self.parts[0](signal)
-        return (logits.sigmoid() if self.multiple else logits.softmax(dim=1)), logits

@@ -1,40 +1,32 @@
-"""The simple classifiers that a source model has to beat."""
-
-import warnings
+"""The simple answers that a source model has to beat."""
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from torch import Tensor
+from scipy.sparse import diags_array
 
 from upriver.models.arrays import Floats
-from upriver.models.metrics import accuracy
-from upriver.training.problem import Problem, Rows
-from upriver.training.scaling import Units
+from upriver.models.graph.graph import Graph
+from upriver.models.graph.reach import links
+
+_ROUNDS = 20
 
 
-def baseline_scores(problem: Problem, inputs: Tensor) -> dict[str, Floats]:
-    """Each node's score on each row. The regression picks its penalty on the validation rows."""
-    train, validation = problem.train, problem.validation
-    sources = validation.targets.bool().numpy(force=True)
-    strength = max(
-        (0.1, 10.0), key=lambda c: accuracy(_logistic(train, validation.inputs, c), sources)
-    )
-    return {
-        "majority class": train.targets.sum(dim=0).expand_as(inputs).numpy(force=True),
-        "logistic regression": _logistic(train, inputs, strength),
-    }
+def label_propagation(graph: Graph, labels: Floats, share: float = 0.5) -> Floats:
+    """LPSI, of Wang, Wang, Pei and Ye (2017), which ignores the direction of edges.
 
-
-def _logistic(train: Rows, inputs: Tensor, strength: float) -> Floats:
-    units = Units.per_node(train.inputs)
-    rows, labels = train.targets.numpy(force=True).nonzero()
-    scores = np.zeros(inputs.shape, dtype=np.float32)
-    if len(np.unique(labels)) == 1:
-        scores[:, labels[0]] = 1
-        return scores
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model = LogisticRegression(C=strength)
-        model.fit(units.standardise(train.inputs).numpy(force=True)[rows], labels)
-    scores[:, model.classes_] = model.predict_proba(units.standardise(inputs).numpy(force=True))
+    `labels` are 1 at infected nodes and -1 at the others. Each node repeatedly takes this `share`
+    of its label from its neighbours. The sources are the infected nodes that end above all their
+    neighbours: they score above 0, and all others below, in the order of their labels.
+    """
+    neighbours = (links(graph) + links(graph).T).sign().tocsr()
+    damping = diags_array(neighbours.sum(axis=1).clip(min=1) ** -0.5)
+    smoothing = (damping @ neighbours @ damping).astype(np.float32)
+    settled = labels.T
+    for _ in range(_ROUNDS):
+        settled = share * (smoothing @ settled) + (1 - share) * labels.T
+    highest = np.full_like(settled, -np.inf)
+    edges = neighbours.tocoo()
+    for row in range(len(labels)):
+        np.maximum.at(highest[:, row], edges.row, settled[edges.col, row])
+    peaks = (settled > highest) & (labels.T > 0)
+    scores: Floats = (np.tanh(settled) + np.where(peaks, 2, -2)).T.astype(np.float32)
     return scores

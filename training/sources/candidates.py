@@ -1,45 +1,92 @@
-"""The architectures that can learn sources from labelled readings."""
+"""The architectures that can learn sources. Each gives a score for every node."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
-import torch
+from torch import Tensor
 
 from upriver.models.nn.affine import Affine
 from upriver.models.nn.part import Chain, Part
+from upriver.models.nn.spread_scorer import SpreadScorer
+from upriver.training.aagcn import AAGCN_FOR_SOURCES
 from upriver.training.dcn import new_dcn
-from upriver.training.fitting import Schedule, fit
-from upriver.training.problem import Problem
+from upriver.training.fitting import Schedule, fit, validation_loss
+from upriver.training.problem import Problem, Rows
 from upriver.training.scaling import Scaling, Units
 from upriver.training.selection import Candidate, Fit
+from upriver.training.sources.logistic import logistic_regression
+from upriver.training.sources.matched import matched_filter
+from upriver.training.sources.prior import log_prior
 
 _WIDEST_SHARED_RANGE = 100
+_HIGHEST_KEPT_LEVEL = 3
+_MOST_MATCHED_READINGS = 20_000_000
+_NODE_ROWS_IN_A_STEP = 3_000
 
 
-def _by_descent(new: Callable[[Problem], Part], schedule: Schedule, problem: Problem) -> Fit:
+def _scaled(fit_scaled: Callable[[Problem], Part], problem: Problem) -> Part:
     scaling = Scaling(_units(problem.train.inputs))
-    scaled = scaling.problem(problem)
-    part = fit(Chain(new(scaled), _prior(problem)), scaled, schedule)
-    return Fit(scaling.around(part, problem.structure))
+    return scaling.around(fit_scaled(scaling.problem(problem)), problem.structure)
 
 
-def _units(inputs: torch.Tensor) -> Units:
-    """One scale keeps the proportions along the edges, so use it unless nodes differ widely."""
+def _units(inputs: Tensor) -> Units:
+    """One scale, and zero, keep the proportions along the edges: use them if the nodes allow."""
     own = Units.per_node(inputs)
-    if own.scale.max() > _WIDEST_SHARED_RANGE * own.scale.quantile(0.25):
+    if own.scale.max() > _WIDEST_SHARED_RANGE * own.scale.kthvalue(1 + len(own.scale) // 4).values:
         return own
-    return Units(own.centre, Units.shared(inputs - own.centre).scale)
+    centred = Units(own.centre, Units.shared(inputs - own.centre).scale)
+    far_from_zero = (own.centre.abs() > _HIGHEST_KEPT_LEVEL * centred.scale).any()
+    return centred if far_from_zero else Units.shared(inputs)
 
 
-def _prior(problem: Problem) -> Affine:
-    """Adds how often each node was a source. One that never was stays possible."""
-    counts = problem.train.targets.sum(dim=0) + 1 / len(problem.structure)
-    return Affine.of(problem.structure, offset=(counts / len(problem.train)).log())
+def _with_prior(part: Part, problem: Problem) -> Part:
+    return Chain(part, Affine.of(problem.structure, offset=log_prior(problem.train)))
+
+
+def _fit_matched(problem: Problem) -> Fit:
+    """What all sources' traces have in common can pass for noise, and the reverse, so try both."""
+
+    def on(correlated: bool, rows: Rows) -> Part:
+        posed = replace(problem, train=rows)
+        return _with_prior(_scaled(partial(matched_filter, correlated), posed), posed)
+
+    fits = (Fit(on(start, problem.train), again=partial(on, start)) for start in (False, True))
+    return min(fits, key=lambda fitted: validation_loss(fitted.part, problem))
+
+
+def _too_many_readings(problem: Problem) -> str | None:
+    if problem.train.targets.sum() * len(problem.structure) > _MOST_MATCHED_READINGS:
+        return f"it takes at most {_MOST_MATCHED_READINGS:,} labels times nodes"
+    return None
+
+
+def _by_descent(new: Callable[[Problem], Part], schedule: Schedule) -> Callable[[Problem], Fit]:
+    def descend(scaled: Problem) -> Part:
+        return fit(_with_prior(new(scaled), scaled), scaled, schedule)
+
+    return lambda problem: Fit(_scaled(descend, problem))
+
+
+def fit_shared(problem: Problem) -> Part:
+    """The readings must be in units of about 1."""
+    options, structure = problem.options, problem.structure
+    network = SpreadScorer(structure, width=options.width, layers=options.layers + 1)
+    batch = max(1, min(_NODE_ROWS_IN_A_STEP // len(structure), len(problem.train) // 8, 64))
+    schedule = Schedule(rate=5e-3, epochs=30, batch=batch, weight_decay=1e-5, patience=10)
+    return fit(_with_prior(network, problem), problem, schedule)
 
 
 _DCN = Schedule(rate=5e-3, epochs=200, weight_decay=1e-4, patience=60)
 
+MATCHED = Candidate("matched-filter", _fit_matched, share=0.5, obstacle=_too_many_readings)
+LOGISTIC = Candidate("logistic", lambda problem: Fit(logistic_regression(problem)), share=0.5)
+SHARED = Candidate("shared-gnn", lambda problem: Fit(_scaled(fit_shared, problem)), share=3)
 CANDIDATES = (
-    Candidate("dcn-t", partial(_by_descent, partial(new_dcn, transposed=True), _DCN), True),
-    Candidate("dcn", partial(_by_descent, partial(new_dcn, transposed=False), _DCN), True, 0),
+    MATCHED,
+    LOGISTIC,
+    SHARED,
+    Candidate("dcn-t", _by_descent(lambda p: new_dcn(p, transposed=True), _DCN), True, share=2),
+    Candidate("dcn", _by_descent(lambda p: new_dcn(p, transposed=False), _DCN), True, share=0),
+    AAGCN_FOR_SOURCES,
 )

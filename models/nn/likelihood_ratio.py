@@ -1,0 +1,41 @@
+"""The head of a matched filter, for a source whose size and sign are unknown."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from upriver.models.nn.part import Part
+from upriver.models.nn.structure import Structure
+
+
+class LikelihoodRatio(Part):
+    """From how well a reading matches each node's template, to a log likelihood ratio.
+
+    The reading is `a t + noise`, against noise alone. The size `a` is drawn from
+    `N(±√(1 - variance), variance)`, and `lean` is the log odds that it is positive. The input is
+    `tᵀ Σ⁻¹ x`, and `energy` is `tᵀ Σ⁻¹ t`. Integrating `a` out gives the formula below.
+    """
+
+    kind = "likelihood-ratio"
+    energy: Tensor
+    variance: Tensor
+    lean: Tensor
+
+    def __init__(self, structure: Structure) -> None:
+        super().__init__()
+        self.register_buffer("energy", torch.ones(len(structure)))
+        self.register_buffer("variance", torch.ones(len(structure)))
+        self.register_buffer("lean", torch.zeros(len(structure)))
+
+    def forward(self, match: Tensor) -> Tensor:
+        damping = 1 / (1 + self.variance * self.energy)
+        mean = (1 - self.variance).sqrt()
+        at_rest = (damping.log() - damping * mean.square() * self.energy) / 2
+        pull = match * (mean * damping) + self.lean / 2
+        sign = _log_two_cosh(pull) - _log_two_cosh(self.lean / 2)
+        return match * (match * (self.variance * damping / 2)) + sign + at_rest
+
+
+def _log_two_cosh(values: Tensor) -> Tensor:
+    sizes = values.abs()
+    return sizes + softplus(-2 * sizes)

@@ -1,0 +1,128 @@
+"""Fitting and calibrating the candidates, and turning the best into a trained model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from upriver.models.arrays import Floats
+from upriver.models.bundle.manifest import Scores, Trial
+from upriver.models.metrics import accuracy, mean_average_precision
+from upriver.models.nn.part import Chain, Part
+from upriver.models.nn.source_network import SourceNetwork, log_sum_exp
+from upriver.training.fitting import predict
+from upriver.training.problem import Problem, Rows, binary_cross_entropy, cross_entropy
+from upriver.training.selection import Candidate, Entry, Fit, search
+from upriver.training.sources.calibration import fit_odds, fit_temperature, set_threshold
+from upriver.training.trained import HeldOut, TrainedModel, answers_of, describe
+
+_FEWEST_NORMAL_ROWS = 2
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A search for a source model. The `reader` makes raw readings into the problem's inputs."""
+
+    problem: Problem
+    reader: Part
+
+    @property
+    def multiple(self) -> bool:
+        return self.problem.loss is binary_cross_entropy
+
+    def search(self, candidates: Sequence[Candidate]) -> list[Entry]:
+        """Each entry's part is `calibrated`, so that their losses can be compared."""
+        return search([self._calibrating(candidate) for candidate in candidates], self.problem)
+
+    def calibrated(self, body: Part) -> Chain:
+        """The `body`, and then its temperature."""
+        structure, rows = self.problem.structure, self.problem.validation
+        logits = predict(body, rows.inputs)
+        return Chain(body, fit_temperature(structure, logits, rows.targets, self.multiple))
+
+    def network(self, winner: Fit, alarm: tuple[float, float] | None = None) -> SourceNetwork:
+        """Normal rows, if there are enough, replace the `alarm` that is known without them."""
+        (body, temperature), rows = winner.part.members(), self.problem.validation
+        incidents = rows.targets.any(dim=1, keepdim=True)
+        if (~incidents).sum() >= _FEWEST_NORMAL_ROWS:
+            alarm = fit_odds(log_sum_exp(predict(body, rows.inputs)), incidents)
+        if winner.again:
+            body = winner.again(self.problem.train + rows)
+        whole = Chain(self.reader, body)
+        return SourceNetwork(whole, temperature, multiple=self.multiple, alarm=alarm)
+
+    def trained(
+        self,
+        network: SourceNetwork,
+        entries: Sequence[Entry],
+        test: Rows,
+        baselines: dict[str, Floats],
+        *,
+        accepts_gaps: bool,
+        simulated: bool = False,
+    ) -> TrainedModel:
+        """Score the `network` of the first entry on `test` rows, which hold raw readings."""
+        structure, validation = self.problem.structure, self.problem.validation
+        answers = answers_of(network, test.inputs)
+        logits = [predict(entry.fit.part, validation.inputs) for entry in entries]
+        # The threshold changes no score, so the test rows may steady it.
+        probabilities = logits[0].sigmoid() if self.multiple else logits[0].softmax(dim=1)
+        probabilities = torch.cat([probabilities, torch.as_tensor(answers["probabilities"])])
+        everything = self.problem.train + validation + test
+        manifest = describe(
+            entries[0].name,
+            network,
+            structure,
+            [everything.inputs.numpy(force=True), everything.targets.numpy(force=True)],
+            task="source",
+            ignored=tuple(
+                compress(structure.graph.nodes, self.reader.get_buffer("ignored").tolist())
+            ),
+            accepts_gaps=accepts_gaps,
+            multiple_sources=self.multiple,
+            set_threshold=set_threshold(probabilities, (validation + test).targets),
+            metrics=Scores(
+                metric="mean average precision" if self.multiple else "accuracy",
+                model=self._score(answers["logits"], test),
+                baselines={name: self._score(scores, test) for name, scores in baselines.items()},
+                rows=int(test.targets.any(dim=1).sum()),
+                simulated=simulated,
+            ),
+            leaderboard=tuple(
+                Trial(name=e.name, loss=e.loss, score=self._score(x.numpy(force=True), validation))
+                for e, x in zip(entries, logits, strict=True)
+            ),
+            seed=self.problem.options.seed,
+        )
+        held_out = HeldOut([test.inputs], test.targets.numpy(force=True), answers)
+        curves = {entry.name: entry.curve for entry in entries}
+        return TrainedModel(network, structure, manifest, held_out, curves)
+
+    def _calibrating(self, candidate: Candidate) -> Candidate:
+        def fit(problem: Problem) -> Fit:
+            if not self.multiple and not problem.train.targets.any(dim=1).all():
+                problem = replace(problem, loss=_one_source_or_none)
+            fitted = candidate.fit(problem)
+            return replace(fitted, part=self.calibrated(fitted.part))
+
+        return replace(candidate, fit=fit)
+
+    def _score(self, scores: Floats, rows: Rows) -> float:
+        sources = rows.targets.bool().numpy(force=True)
+        incidents = sources.any(axis=1)
+        metric = mean_average_precision if self.multiple else accuracy
+        return metric(scores[incidents], sources[incidents])
+
+
+def source_rows(inputs: Tensor, sources: Tensor) -> Rows:
+    return Rows(inputs, sources, torch.ones(()).expand_as(sources))
+
+
+def _one_source_or_none(logits: Tensor, rows: Rows) -> Tensor:
+    """Cross-entropy with one more class, of logit 0, for the rows that are normal."""
+    total = logits.logsumexp(dim=1)
+    alarm = softplus(torch.where(rows.targets.any(dim=1), -total, total)).mean()
+    return cross_entropy(logits, rows) + alarm

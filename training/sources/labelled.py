@@ -1,0 +1,95 @@
+"""From readings labelled with their sources to a trained model."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from upriver.models.arrays import Floats, Indices
+from upriver.models.errors import InputError
+from upriver.models.examples import Examples
+from upriver.models.nn.source_network import Newcomers
+from upriver.models.nn.structure import Structure
+from upriver.training.fitting import predict, validation_loss
+from upriver.training.gaps import fit_gap_filler
+from upriver.training.options import TrainingOptions
+from upriver.training.problem import Problem, binary_cross_entropy, cross_entropy
+from upriver.training.selection import Entry, Fit
+from upriver.training.sources.candidates import CANDIDATES, LOGISTIC, MATCHED
+from upriver.training.sources.choice import Choice, source_rows
+from upriver.training.split import split_rows
+from upriver.training.trained import TrainedModel
+
+log = logging.getLogger(__name__)
+
+_FEWEST_ROWS_IN_A_STRATUM = 5
+# In nats over all validation rows: less than this is luck.
+_SMALLEST_LEAD = 3.0
+_EVEN_ODDS = (1.0, 0.0)
+
+
+def train_on_labels(
+    structure: Structure, examples: Examples, options: TrainingOptions
+) -> TrainedModel:
+    """A row of `examples` with no source is a normal reading."""
+    split = split_rows(examples.inputs, options, examples.time_order, _strata(examples.answers))
+    raw = source_rows(torch.as_tensor(examples.inputs), torch.as_tensor(examples.answers))
+    train, validation, test = (
+        raw[torch.as_tensor(rows)] for rows in (split.train, split.validation, split.test)
+    )
+    if not all(rows.targets.any() for rows in (train, validation, test)):
+        raise InputError(
+            "too few rows have a label to train, validate and test on; "
+            "give the normal rows as --normal, which needs no labels"
+        )
+    withheld = torch.zeros(len(structure), dtype=torch.bool)
+    filler = fit_gap_filler(structure, raw.inputs, split, withheld, options.gaps)
+    train, validation = (replace(x, inputs=predict(filler, x.inputs)) for x in (train, validation))
+    multiple = options.multiple_sources or raw.targets.sum(dim=1).max() > 1
+    loss = binary_cross_entropy if multiple else cross_entropy
+    problem = Problem(structure, train, validation, loss, options, split.in_time_order)
+
+    choice = Choice(problem, filler)
+    entries = _favouring_matched(choice.search(CANDIDATES), choice)
+    # A matched filter's scores are already odds against noise alone.
+    network = choice.network(
+        entries[0].fit, _EVEN_ODDS if entries[0].name == MATCHED.name else None
+    )
+    if network.alarm is None:
+        log.info("To have answers say when nothing is unusual, add normal rows with no label.")
+
+    fits = {entry.name: entry.fit for entry in entries}
+    logistic = fits.get(LOGISTIC.name) or LOGISTIC.fit(problem)
+    baselines = {
+        "majority class": train.targets.sum(dim=0).expand_as(test.inputs),
+        "logistic regression": predict(logistic.part, predict(filler, test.inputs)),
+    }
+    scores = {name: values.numpy(force=True) for name, values in baselines.items()}
+    return choice.trained(network, entries, test, scores, accepts_gaps=filler.accepts_gaps)
+
+
+def _strata(sources: Floats) -> Indices:
+    """Rare sources share one, so that held-out rows meet new sources as later rows will."""
+    classes = np.where(sources.any(axis=1), sources.argmax(axis=1) + 1, 0)
+    rare = np.bincount(classes)[classes] < _FEWEST_ROWS_IN_A_STRATUM
+    return np.where(rare, -1, classes)
+
+
+def _favouring_matched(entries: list[Entry], choice: Choice) -> list[Entry]:
+    """The matched filter wins a tie. If it loses, it still ranks the nodes that were no source."""
+    best, problem = entries[0], choice.problem
+    matched = next((entry for entry in entries if entry.name == MATCHED.name), best)
+    luck = _SMALLEST_LEAD / len(problem.validation)
+    if matched.loss <= best.loss + luck:
+        return [matched, *(entry for entry in entries if entry is not matched)]
+    seen = problem.train.targets.any(dim=0)
+    if seen.all():
+        return entries
+    body = Newcomers(best.fit.part, matched.fit.part, nodes=len(seen), multiple=choice.multiple)
+    body.seen = seen
+    joint = choice.calibrated(body)
+    loss = validation_loss(joint, problem)
+    if loss > best.loss + luck:
+        return entries
+    return [replace(best, fit=Fit(joint), loss=loss), *entries[1:]]

@@ -1,0 +1,40 @@
+"""The matched filter: the best possible answer when each source leaves its own linear trace."""
+
+import torch
+
+from upriver.models.nn.affine import Affine
+from upriver.models.nn.likelihood_ratio import LikelihoodRatio
+from upriver.models.nn.part import Chain, Part
+from upriver.models.nn.projection import Projection
+from upriver.training.problem import Problem
+from upriver.training.sources.templates import Templates
+
+
+@torch.no_grad()
+def matched_filter(correlated: bool, problem: Problem) -> Part:
+    """Gives each node's log likelihood ratio against noise alone.
+
+    A node that was never a source takes the graph's shape, at a typical strength and of any
+    size. On a large graph it is judged by its own reading.
+    """
+    structure = problem.structure
+    fitted = Templates(structure, problem.train, correlated)
+    noise, seen, templates = fitted.noise, fitted.nodes, fitted.templates
+    energies = templates.square().sum(dim=1)
+    typical = energies.median()
+
+    nodes = seen
+    if structure.dense:
+        nodes = torch.arange(len(structure))
+        family = type(fitted.shapes)(structure, nodes, noise.whiten)
+        shapes = family.templates(fitted.shapes.coefficients)
+        shapes = torch.nn.functional.normalize(shapes) * typical.sqrt()
+        templates = shapes.index_copy(0, seen, templates)
+    projection = Projection.of(structure, nodes, noise.filters(templates).T)
+    projection.own = typical.sqrt() / noise.scale
+
+    ratio = LikelihoodRatio(structure)
+    ratio.energy[:] = typical
+    ratio.energy[seen] = energies
+    ratio.variance[seen], ratio.lean[seen] = fitted.variance, fitted.lean
+    return Chain(Affine.of(structure, centre=fitted.level), projection, ratio)
