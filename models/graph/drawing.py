@@ -1,5 +1,6 @@
 """A picture of a small graph, in which effects flow from left to right."""
 
+import warnings
 from pathlib import Path
 
 import networkx as nx
@@ -20,6 +21,7 @@ def draw(graph: Graph, path: Path) -> None:
     if len(graph) > _MAX_NODES or len(graph.sources) > _MAX_EDGES:
         raise InputError(f"a drawing is limited to {_MAX_NODES} nodes and {_MAX_EDGES:,} edges")
     try:
+        from matplotlib import rc_context
         from matplotlib.figure import Figure
     except ImportError as error:
         raise UpriverError("drawing needs matplotlib: pip install 'upriver[train]'") from error
@@ -41,7 +43,9 @@ def draw(graph: Graph, path: Path) -> None:
         label = name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…"
         label = "".join(letter if letter.isprintable() else " " for letter in label)
         axes.text(x, y + 0.08, label, ha="center", size=8, parse_math=False)
-    figure.savefig(path)
+    # An SVG keeps names as text, so that the viewer's fonts can show any script.
+    with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings(action="ignore"):
+        figure.savefig(path)
 
 
 def _in_columns(graph: Graph) -> Doubles:

@@ -72,7 +72,7 @@ def adjacency_table(grid: Grid, options: GraphOptions) -> Edges | None:
     header, width = grid.header, len(grid.header)
     if not len(grid) or width < 3 - (not header[0]):
         return None
-    if not header[-1] and not grid.text(width - 1).str.len_bytes().any():
+    if not header[-1] and (grid.text(width - 1) == "").all():
         header, width = header[:-1], width - 1
     rows = cleaned(grid.text(0)) if len(grid) < 2 * width else pl.Series(dtype=pl.String)
     numbered_corner = are_numbers(cleaned(header[:1]))

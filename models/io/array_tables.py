@@ -8,11 +8,14 @@ from numpy.typing import NDArray
 
 from upriver.models.arrays import Indices
 from upriver.models.errors import InputError, listing, quoted, suggestion
+from upriver.models.io.grid import Grid
 from upriver.models.io.matching import listed_nodes, spread
 from upriver.models.io.names import NodeFinder, numbered
-from upriver.models.io.numbers import PIECE_CELLS, first_infinite
+from upriver.models.io.numbers import first_infinite
 from upriver.models.io.options import TableOptions
-from upriver.models.io.signal_table import SignalTable
+from upriver.models.io.signal_table import SignalTable, check_size
+
+_PIECE_CELLS = 250_000  # a piece is checked and copied while it is still in the cache
 
 
 def named_by_position(
@@ -29,25 +32,29 @@ def named_by_position(
             f"{name} must hold numbers as [rows, nodes], not {array.dtype} as {list(array.shape)}"
         )
     array = np.atleast_2d(array)
-    SignalTable.check_size(name, len(array), size, max_cells)
+    check_size(name, len(array), size, max_cells)
     positions = np.arange(size) if options is None else _column_nodes(name, finder, options)
     if array.shape[1] != len(positions):
         hint = "; transpose it" if len(array) == len(positions) else ""
         raise InputError(f"{name} has {array.shape[1]} columns for {len(positions)} nodes{hint}")
     order = np.argsort(positions, kind="stable")
+    nodes = positions[order]
+    one_each = np.array_equal(nodes, np.arange(size))
     columns = slice(None) if np.array_equal(order, np.arange(len(order))) else order
     values = np.empty((len(array), size), np.float32)
-    step = max(1, PIECE_CELLS // 8 // len(positions))
+    step = max(1, _PIECE_CELLS // len(positions))
     for start in range(0, len(array), step):
         with np.errstate(over="ignore"):
             piece = array[start : start + step, columns].astype(np.float32, copy=False)
         if cell := first_infinite(piece):
-            node = quoted(finder.nodes[positions[order[cell[1]]]])
+            node = quoted(finder.nodes[nodes[cell[1]]])
             where = f"{name}, row {start + cell[0] + 1}, node {node}"
             raise InputError(f"{where}: the value is infinite, or too large")
-        values[start : start + step] = spread(piece, positions[order], size)
+        values[start : start + step] = piece if one_each else spread(piece, nodes, size)
     present = np.isin(np.arange(size), positions)
-    return SignalTable(name, finder, values, present, np.arange(1, len(values) + 1))
+    return SignalTable(
+        finder, values, present, Grid.of_columns(name, {}, np.arange(len(array)) + 1)
+    )
 
 
 def _column_nodes(name: str, finder: NodeFinder, options: TableOptions) -> Indices:

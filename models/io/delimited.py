@@ -40,7 +40,7 @@ def read_delimited(name: str, data: bytes, layout: Layout) -> Grid:
         head = _head(data)
         separator, width = _separator(head, layout)
         if separator == " ":
-            data, head = data.replace(b"\t", b" "), [line.replace("\t", " ") for line in head]
+            data = data.replace(b"\t", b" ")
         found = _header(head, separator, width, layout)
         if found is None:
             raise InputError(f"{name} is empty")
@@ -49,7 +49,7 @@ def read_delimited(name: str, data: bytes, layout: Layout) -> Grid:
         frame = body.read(set(layout.numeric(header)), odd_quotes=f'{separator} "' in "".join(head))
     numbers = np.arange(top + 1, top + 1 + len(frame))
     grid = Grid(name, header, fetcher(frame), numbers, separator, top)
-    return grid.rows(~_blank_rows(frame).to_numpy())
+    return grid.where(~_blank_rows(frame))
 
 
 def _lines(data: bytes) -> Iterator[str]:
@@ -58,7 +58,7 @@ def _lines(data: bytes) -> Iterator[str]:
 
 def _records(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     if separator == " ":
-        lines = (re.sub(r" #.*", "", line).strip() for line in lines)
+        lines = (re.sub(r"\s#.*", "", line).strip().replace("\t", " ") for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
@@ -79,14 +79,15 @@ def _head(data: bytes) -> list[str]:
 def _separator(head: list[str], layout: Layout) -> tuple[str, int]:
     """The separator that splits the most lines into equally many cells, and how many that is."""
     lines = [line for line in head if line.strip() and not line.startswith(_COMMENT_MARKS)]
-    best, most = (",", 1), 0.0
+    best, most = (",", 1), len(lines) / 10
     for separator in "\t;,|" + " " * layout.spaces_separate:
-        usual = Counter[int]()
+        widths = Counter[int]()
         with suppress(csv.Error):
-            usual.update(len(row) for row in _records(lines, separator) if len(row) > 1)
-        for width, count in usual.most_common(1):
-            votes = count / 2 if separator == " " else count  # names and titles hold spaces too
-            if votes > most and count > len(lines) / 10:
+            widths.update(len(row) for row in _records(lines, separator) if len(row) > 1)
+        for width, count in widths.most_common(1):
+            # Names and titles hold spaces too, so they count for less, unless mixed with tabs.
+            trusted = separator != " " or (best[0] == "\t" and count == len(lines))
+            if (votes := count if trusted else count / 2) > most:
                 best, most = (separator, width), votes
     return best
 
@@ -111,14 +112,16 @@ def _header(
             comments += [(row, number)] * (len(row) == width and not rows)
         elif any(cell.strip() for cell in row):
             rows.append((row, number))
-    full = [entry for entry in rows if len(entry[0]) >= width]
-    scored = [(layout.header_score(row), row, number) for row, number in full + comments[::-1]]
-    best = max((score for score, _, _ in scored), default=0)
-    likely = [(row, number) for score, row, number in scored if score > best / 2]
-    untitled = [entry for entry in rows if sum(map(bool, entry[0])) > 1]
     if not rows:
         return None
-    row, number = (likely or untitled or rows)[0]
+    full = [entry for entry in rows if len(entry[0]) >= width]
+    scores = {tuple(row): layout.header_score(row) for row, _ in full + comments}
+    *_, runner_up, _ = sorted([0, 0, *scores.values()])
+    # Rows of data can hold node names too, so a row further down has to stand out.
+    likely = [entry for entry in full + comments if scores[tuple(entry[0])] > 2 * runner_up]
+    likely += [entry for entry in full[:1] if scores[tuple(entry[0])]]
+    likely += [entry for entry in rows if sum(map(bool, entry[0])) > 1]
+    row, number = (likely or rows)[0]
     if skipped := sum(line < number for _, line in rows):
         log.info("Skipped %d row(s) above the table, which starts in row %d.", skipped, number)
     return cleaned(row).to_list(), number

@@ -154,7 +154,7 @@ def _edge_list(grid: Grid, ends: tuple[int, int], weight: int | None) -> Edges:
     if marked.any() and not targets.str.starts_with("#").any():
         cause = "it may be a name or a comment. Remove the #, or put a space after it for a comment"
         raise grid.error(marked.arg_true()[0], ends[0], cause)
-    grid, weights = grid.rows(kept.to_numpy()), None
+    grid, weights = grid.where(kept), None
     if weight is not None and len(grid):
         weights = read_numbers(grid, [weight], np.float64)[:, 0]
         if np.isnan(weights).all():

@@ -1,6 +1,6 @@
 """Columns of cells under a header: what every table-like source becomes first."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -26,6 +26,10 @@ class Grid:
     header_row: int = 0
 
     @classmethod
+    def of_columns(cls, name: str, columns: Mapping[str, pl.Series], row_numbers: Indices) -> Self:
+        return cls(name, list(columns), fetcher(pl.DataFrame(dict(columns))), row_numbers)
+
+    @classmethod
     def of_frame(cls, name: str, source: Any) -> Self:
         """From a pandas or Polars frame, or a mapping of columns."""
         if isinstance(source, pl.DataFrame):
@@ -33,12 +37,12 @@ class Grid:
         else:
             if hasattr(source, "iloc") and (any(source.index.names) or source.index.dtype != int):
                 source = source.reset_index(allow_duplicates=True)
-            titles = [str(title) for title in source.keys()]  # noqa: SIM118
+            titles = [str(title) for title in source]
             columns = [_series(cells) for _, cells in source.items()]
             if len({len(column) for column in columns}) > 1:
                 raise InputError(f"the columns of {name} differ in length")
             frame = pl.DataFrame({str(index): column for index, column in enumerate(columns)})
-        return cls(name, cleaned(titles).to_list(), fetcher(frame), np.arange(1, len(frame) + 1))
+        return cls(name, cleaned(titles).to_list(), fetcher(frame), np.arange(len(frame)) + 1)
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -49,6 +53,9 @@ class Grid:
 
     def text(self, column: int) -> pl.Series:
         return self.texts([column])[0]
+
+    def by_title(self) -> dict[str, pl.Series]:
+        return dict(zip(self.header, self.texts(range(len(self.header))), strict=True))
 
     def column(self, title: str) -> int:
         """The position of a column that the user named, or numbered from 1."""
@@ -62,14 +69,12 @@ class Grid:
         hint = suggestion(title, self.header) or f"; its columns are {listing(self.header)}"
         raise InputError(f"{self.name} has no column {quoted(title)}{hint}")
 
-    def rows(self, kept: Mask) -> Self:
-        if kept.all():
-            return self
-        return replace(
-            self,
-            fetch=lambda columns: self.fetch(columns).filter(kept),
-            row_numbers=self.row_numbers[kept],
-        )
+    def take(self, rows: Indices) -> Self:
+        numbers = self.row_numbers[rows]
+        return replace(self, fetch=lambda columns: self.fetch(columns)[rows], row_numbers=numbers)
+
+    def where(self, kept: Mask | pl.Series) -> Self:
+        return self if kept.all() else self.take(np.flatnonzero(kept))
 
     def without_header(self) -> Self:
         """With the first row of a text file as data, and the columns numbered."""
@@ -90,7 +95,7 @@ class Grid:
 
 
 def fetcher(frame: pl.DataFrame) -> Callable[[Sequence[int]], pl.DataFrame]:
-    return lambda columns: pl.DataFrame([frame.to_series(column) for column in columns])
+    return lambda columns: frame[:, list(columns)]
 
 
 def as_text(cells: pl.Series) -> pl.Series:

@@ -12,6 +12,7 @@ from upriver.models.io.files import PARQUET, WORKBOOKS, checked_path, parsing
 from upriver.models.io.grid import Grid
 from upriver.models.io.names import cleaned, words
 
+_WHOLE_PARQUET_BYTES = 256_000_000  # each piece of a larger file has to parse its footer again
 _NODE_TITLES = {"node", "nodes", "id", "name", "label", "vertex", "site", "service", "gene"}
 
 
@@ -43,13 +44,15 @@ def open_node_list(path: Path) -> tuple[Grid, list[int]]:
 
 
 def _parquet(path: Path) -> Grid:
-    def read(columns: list[str]) -> pl.DataFrame:
-        with parsing(path, "Parquet"):
-            return pl.read_parquet(path, columns=columns, glob=False, hive_partitioning=False)
+    def read(columns: list[str] | None) -> pl.DataFrame:
+        with parsing(path, "Parquet"), path.open("rb") as file:
+            return pl.read_parquet(file, columns=columns)
 
+    if path.stat().st_size <= _WHOLE_PARQUET_BYTES:
+        return Grid.of_frame(str(path), read(None))
     with parsing(path, "Parquet"), path.open("rb") as file:
         titles = list(pl.read_parquet_schema(file))
-    rows = np.arange(1, len(read(titles[:1])) + 1)
+    rows = np.arange(len(read(titles[:1]))) + 1
     header = cleaned(titles).to_list()
     return Grid(str(path), header, lambda columns: read([titles[i] for i in columns]), rows)
 

@@ -8,13 +8,13 @@ import polars as pl
 
 from upriver.models.arrays import Doubles, Indices
 from upriver.models.errors import InputError, listing, quoted
-from upriver.models.io.grid import Grid, fetcher
-from upriver.models.io.matching import refuse_misspellings
+from upriver.models.io.grid import Grid
+from upriver.models.io.matching import near_names, refuse_misspellings
 from upriver.models.io.names import NodeFinder, cleaned, folded, words
 from upriver.models.io.numbers import are_numbers, read_numbers
 from upriver.models.io.options import TableOptions
 from upriver.models.io.pairing import is_identifier
-from upriver.models.io.signal_table import SignalTable
+from upriver.models.io.signal_table import check_size
 from upriver.models.io.times import find_times
 
 log = logging.getLogger(__name__)
@@ -24,20 +24,22 @@ _PERIODS = {"minute": "1m", "hour": "1h", "day": "1d", "week": "1w", "month": "1
 
 
 def long_header_score(row: list[str], options: TableOptions) -> int:
-    """Enough to outscore the rows below it, each of which names a node."""
+    """Enough to stand out from the rows below it, each of which names a node."""
     titles = {options.value_column.strip().lower()} if options.value_column else _VALUE_TITLES
     return 3 * (not titles.isdisjoint(cell.strip().lower() for cell in row))
 
 
 def is_long(grid: Grid, finder: NodeFinder, options: TableOptions) -> bool:
-    """Without options, a table is long if no column is named after a node, and one is of nodes."""
+    """Without options, a table is long if a column holds node names and none holds a node's own."""
     if options.value_column or options.node_column:
         return True
-    if finder.count(grid.header):
-        if options.period:
-            raise InputError(f"--period is for long tables; {grid.name} has a column for each node")
-        return False
-    return _node_column(grid, finder, range(min(len(grid.header), 200))) is not None
+    if finder.count(grid.header) <= 2:  # a node may happen to be called "site" or "node"
+        named = [column for column, node in enumerate(finder.find(grid.header)) if node >= 0]
+        if not named or (long_header_score(grid.header, options) and _are_words(grid, named)):
+            return _node_column(grid, finder, list(range(len(grid.header)))[:200]) is not None
+    if options.period:
+        raise InputError(f"--period is for long tables; {grid.name} has a column for each node")
+    return False
 
 
 def widened(
@@ -46,40 +48,28 @@ def widened(
     """The same readings with a column for each node, and the options that now apply."""
     node, value = _node_and_value(grid, finder, options)
     rest = [column for column in range(len(grid.header)) if column not in (node, value)]
-    others = dict(zip([grid.header[column] for column in rest], grid.texts(rest), strict=True))
-    title, keys, is_time = _observations(grid, others, options)
+    title, keys = _observations(grid, rest, options)
     _, firsts, rows = np.unique(keys.rank("dense"), return_index=True, return_inverse=True)
-    titles, columns = _series_of_rows(grid, finder, node)
-    SignalTable.check_size(grid.name, len(firsts), max(len(titles), len(finder.nodes)), max_cells)
-    known = grid.rows(columns >= 0)
-    cells = (columns * len(firsts) + rows)[columns >= 0]
-    readings = read_numbers(known, [value], np.float64)[:, 0]
-    means = _means(cells, readings, len(titles) * len(firsts))
-    clashes = ~np.isclose(means[cells], readings, rtol=1e-12, atol=0) & ~np.isnan(readings)
-    if clashes.any() and not options.period:
-        raise known.error(
-            np.flatnonzero(cells == cells[clashes.argmax()])[1],
-            value,
-            f"this node already has a reading for this {quoted(title)}. Remove one, name a finer "
-            "--time-column, or average them with --period",
-        )
-    if not options.period and is_time and np.isnan(means).mean() > 0.2:
-        log.warning(
-            "%s: %.0f%% of the readings are missing. If nodes are sampled at different times, "
-            "--period brings them into the same rows.",
-            *(grid.name, 100 * np.isnan(means).mean()),
-        )
+    titles, series = _series_of_rows(grid, finder, node, rows)
+    check_size(grid.name, len(firsts), max(len(titles), len(finder.nodes)), max_cells)
+    cells = (series * len(firsts) + rows)[series >= 0]
+    means = _means(grid.where(series >= 0), value, cells, len(titles) * len(firsts), options)
+    columns = dict(zip(titles, map(pl.Series, means.reshape(len(titles), -1)), strict=True))
     shared = {title: keys.gather(firsts).cast(pl.String).str.replace(r"( 00:00:00)?\.0+$", "")}
-    for other, text in others.items():  # such as a label, which all rows of an observation share
-        if other != title and (text != "").any() and text.gather(firsts[rows]).equals(text):
-            shared[other] = text.gather(firsts)
-    frame = pl.from_numpy(means.reshape(len(titles), -1), orient="col")
-    frame = frame.hstack([cells.alias(f"other_{i}") for i, cells in enumerate(shared.values())])
-    wide = Grid(grid.name, [*titles, *shared], fetcher(frame), grid.row_numbers[firsts])
-    return wide, replace(options, time_column=title if is_time else None, date_format=None)
+    for column, text in zip(rest, grid.texts(rest), strict=True):
+        if (text != "").any() and text.gather(firsts[rows]).equals(text):  # such as a label
+            shared.setdefault(grid.header[column], text.gather(firsts))
+    columns |= {title: text for title, text in shared.items() if finder.find([title]) == [-1]}
+    time = title if title in columns and keys.dtype != pl.Enum else None
+    wide = Grid.of_columns(grid.name, columns, grid.row_numbers[firsts])
+    return wide, replace(options, time_column=time, date_format=None)
 
 
-def _node_column(grid: Grid, finder: NodeFinder, columns: range | list[int]) -> int | None:
+def _are_words(grid: Grid, columns: list[int]) -> bool:
+    return not any(are_numbers(cells) for cells in grid.texts(columns))
+
+
+def _node_column(grid: Grid, finder: NodeFinder, columns: list[int]) -> int | None:
     """The column with the greatest share of node names, counting both nodes and other names."""
     shares = {}
     for column, cells in zip(columns, grid.texts(columns), strict=True):
@@ -118,28 +108,25 @@ def _node_and_value(grid: Grid, finder: NodeFinder, options: TableOptions) -> tu
     return node, values[0]
 
 
-def _observations(
-    grid: Grid, others: dict[str, pl.Series], options: TableOptions
-) -> tuple[str, pl.Series, bool]:
-    """The column that tells observations apart, its keys, and whether they are times."""
-    chosen = options.time_column and grid.header[grid.column(options.time_column)]
-    if chosen and chosen not in others:
-        raise InputError(f"{grid.name}: the time, node and value need three different columns")
-    times = find_times(grid.name, others, chosen, options.date_format)
+def _observations(grid: Grid, columns: list[int], options: TableOptions) -> tuple[str, pl.Series]:
+    """The column that tells observations apart, and its keys: times, or ids in their own order."""
+    times = find_times(grid, columns, options)
     if options.period:
         if not times or not times.moments().dtype.is_temporal():
             raise InputError(f"--period needs a column of dates, and {grid.name} has none")
-        return times.title, times.moments().dt.truncate(_PERIODS[options.period]), True
+        return times.title, times.moments().dt.truncate(_PERIODS[options.period])
     if times:
-        return times.title, times.moments(), True
-    identifiers = [title for title in others if is_identifier(title)] or list(others)
+        return times.title, times.moments()
+    identifiers = [column for column in columns if is_identifier(grid.header[column])] or columns
     if len(identifiers) != 1:
         raise InputError(f"{grid.name}: say with --time-column which readings belong together")
-    cells = cleaned(others[identifiers[0]])
-    return identifiers[0], cells.cast(pl.Enum(cells.unique(maintain_order=True))), False
+    cells = cleaned(grid.text(identifiers[0]))
+    return grid.header[identifiers[0]], cells.cast(pl.Enum(cells.unique(maintain_order=True)))
 
 
-def _series_of_rows(grid: Grid, finder: NodeFinder, column: int) -> tuple[list[str], Indices]:
+def _series_of_rows(
+    grid: Grid, finder: NodeFinder, column: int, observations: Indices
+) -> tuple[list[str], Indices]:
     """The names of the series, and the series of each row: -1 where it names no node."""
     cells = cleaned(grid.text(column))
     if (cells == "").any():
@@ -150,17 +137,42 @@ def _series_of_rows(grid: Grid, finder: NodeFinder, column: int) -> tuple[list[s
         for name, node in zip(names, finder.find(names), strict=True)
         if node >= 0
     }
-    titles = list(dict.fromkeys(series.values()))
+    if not series:
+        raise grid.error(0, column, "it holds no node's name. Map other names with --names")
     if strays := [name for name in names if name not in series]:
-        present = np.isin(np.arange(len(finder.nodes)), finder.find(titles))
+        present = np.isin(np.arange(len(finder.nodes)), finder.find(list(series)))
         refuse_misspellings(grid.name, finder.nodes, present, [], strays)
+        for stray, name in near_names(strays, list(series)):
+            # Another site is sampled alongside its neighbour. A slip of the pen takes its place.
+            own, other = (observations[(cells == one).to_numpy()] for one in (stray, name))
+            if len(own) <= len(other) and not np.isin(own, other).any():
+                cause = f"{quoted(stray)} is not a node (did you mean {quoted(name)}?)"
+                raise grid.error((cells == stray).arg_true()[0], column, cause)
         log.warning("%s: left out the rows of %s, not in the graph.", grid.name, listing(strays))
-    position = {title: index for index, title in enumerate(titles)}
+    position = {title: index for index, title in enumerate(dict.fromkeys(series.values()))}
     mapping = {name: position[series[name]] if name in series else -1 for name in names}
-    return titles, cells.replace_strict(mapping, return_dtype=pl.Int64).to_numpy()
+    return list(position), cells.replace_strict(mapping, return_dtype=pl.Int64).to_numpy()
 
 
-def _means(cells: Indices, readings: Doubles, size: int) -> Doubles:
+def _means(grid: Grid, column: int, cells: Indices, size: int, options: TableOptions) -> Doubles:
+    """The mean of the readings that fall in each cell. Only within a period may they differ."""
+    readings = read_numbers(grid, [column], np.float64)[:, 0]
     seen = ~np.isnan(readings)
     counts = np.bincount(cells[seen], minlength=size)
-    return np.bincount(cells[seen], readings[seen], size) / np.where(counts, counts, np.nan)
+    means = np.bincount(cells[seen], readings[seen], size) / np.where(counts, counts, np.nan)
+    if options.period:
+        return means
+    if (clashes := seen & ~np.isclose(means[cells], readings, rtol=1e-12, atol=0)).any():
+        raise grid.error(
+            np.flatnonzero(cells == cells[clashes.argmax()])[1],
+            column,
+            "this node already has a reading for this time. Remove one, name a finer "
+            "--time-column, or average them with --period",
+        )
+    if (missing := np.isnan(means).mean()) > 0.2:
+        log.warning(
+            "%s: %.0f%% of the readings are missing. If nodes are sampled at different times, "
+            "--period brings them into the same rows.",
+            *(grid.name, 100 * missing),
+        )
+    return means

@@ -2,7 +2,7 @@
 
 import difflib
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress
 from pathlib import Path
 
@@ -63,10 +63,7 @@ def refuse_misspellings(
     by_fold = dict(zip(folded(absent).to_list(), absent, strict=True))
     pairs = zip(matched, folded(matched).to_list(), strict=True)
     near = [(name, by_fold[key]) for name, key in pairs if key in by_fold]
-    some = [key[:120] for key in list(by_fold)[:500]]  # difflib is slow
-    for stray, key in zip(strays, folded(strays[:20]).to_list(), strict=False):
-        close = difflib.get_close_matches(key[:120], some, n=1, cutoff=_NEAR)
-        near += [(stray, absent[some.index(match)]) for match in close]
+    near += near_names(strays, absent)
     if near:
         name, node = near[0]
         raise InputError(
@@ -78,6 +75,14 @@ def refuse_misspellings(
             "%s has no readings for node %s, and its readings for %s belong to no node.",
             *(table, listing(absent), listing(strays)),
         )
+
+
+def near_names(strays: Sequence[str], names: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each stray that is nearly one of the names, with that name. It is slow, so it is bounded."""
+    by_fold = dict(zip(folded(names[:500]).str.head(120), names, strict=False))
+    for stray, key in zip(strays, folded(strays[:20]).str.head(120), strict=False):
+        for match in difflib.get_close_matches(key, by_fold, n=1, cutoff=_NEAR):
+            yield stray, by_fold[match]
 
 
 def spread(values: Floats, positions: Indices, size: int) -> Floats:

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 Float = TypeVar("Float", np.float32, np.float64)
 
-PIECE_CELLS = 64_000_000
+_PIECE_CELLS = 64_000_000
 _GAPS = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "-", "--", "?")
 _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, **dict.fromkeys(_GAPS, np.nan)}
 _WRITTEN_WITH = r"^[<+-]?([1-9]\d{{0,2}}([{1} ']\d{{3}})+|\d*)([{0}]\d*)?(e[+-]?\d+)?$"
@@ -30,12 +30,16 @@ def read_numbers(
     """`[rows, columns]`, with NaN for gaps. With `allow_text`, a column of words is all gaps."""
     values = np.empty((len(grid), len(columns)), dtype)
     text: dict[int, pl.Series] = {}
-    step = max(1, PIECE_CELLS // max(1, len(grid)))
+    step = max(1, _PIECE_CELLS // max(1, len(grid)))
     with np.errstate(over="ignore"):  # it gives infinity, which is reported below
         for start in range(0, len(columns), step):
             piece = grid.fetch(columns[start : start + step])
             if all(map(_is_number, set(piece.dtypes))):
-                values[:, start : start + step] = piece.to_numpy()
+                numbers = piece.to_numpy(order="c", writable=True)
+                if numbers.shape == values.shape:
+                    values = numbers.astype(dtype, copy=False)
+                else:
+                    values[:, start : start + step] = numbers
                 continue
             for index, cells in enumerate(piece.iter_columns(), start):
                 if _is_number(cells.dtype):
@@ -44,8 +48,10 @@ def read_numbers(
                     text[index] = cells if cells.dtype == pl.String else as_text(cells)
         if text:
             block = _TextCells(grid, [columns[index] for index in text], list(text.values()))
-            where = slice(None) if len(text) == len(columns) else list(text)
-            values[:, where] = block.numbers(allow_text=allow_text)
+            only_text = len(text) == len(columns)
+            values[:, slice(None) if only_text else list(text)] = block.numbers(
+                allow_text=allow_text, need_numbers=only_text
+            )
     if cell := first_infinite(values):
         raise grid.error(cell[0], columns[cell[1]], "the value is infinite, or too large")
     return values
@@ -74,7 +80,7 @@ class _TextCells:
         self._grid, self._columns = grid, columns
         self._cells = pl.concat(cells, rechunk=True)
 
-    def numbers(self, *, allow_text: bool) -> Doubles:
+    def numbers(self, *, allow_text: bool, need_numbers: bool) -> Doubles:
         plain = self._cells.cast(pl.Float64, strict=False)
         values = plain.to_numpy(writable=True)
         odd = (plain.is_null() & self._cells.is_not_null()).arg_true().to_numpy()
@@ -94,7 +100,7 @@ class _TextCells:
         if parsed.has_nulls():
             bad = np.zeros(table.shape, np.bool_)
             bad.flat[odd[parsed.is_null().to_numpy()]] = True
-            if allow_text:
+            if allow_text and not (need_numbers and np.isnan(table).all()):
                 self._blank_text_columns(table, bad)
             if bad.any():
                 raise self._error(

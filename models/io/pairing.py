@@ -38,7 +38,7 @@ def pair_tables(inputs: SignalTable, outputs: SignalTable) -> tuple[SignalTable,
         )
     keys = _shared_keys(inputs, outputs)
     if not keys:
-        steps = np.diff(inputs.row_numbers), np.diff(outputs.row_numbers)
+        steps = np.diff(inputs.others.row_numbers), np.diff(outputs.others.row_numbers)
         if all((step > 1).any() for step in steps) and not np.array_equal(*steps):
             raise InputError(f"{both} have empty rows in different places; give both an id column")
         return inputs, outputs
@@ -50,10 +50,10 @@ def pair_tables(inputs: SignalTable, outputs: SignalTable) -> tuple[SignalTable,
         right.with_row_index("\0").unique(list(keys)), list(keys), "left", maintain_order="left"
     )["\0"]
     if partners.has_nulls():
+        row = inputs.others.row_numbers[partners.is_null().arg_true()[0]]
         raise InputError(
-            f"{inputs.name}, row {inputs.row_numbers[partners.is_null().arg_true()[0]]}: no row of "
-            f"{outputs.name} has the same {by}. To pair rows by position, remove that column from "
-            "one table"
+            f"{inputs.name}, row {row}: no row of {outputs.name} has the same {by}. "
+            "To pair rows by position, remove that column from one table"
         )
     if partners.is_duplicated().any():
         raise InputError(
@@ -66,18 +66,19 @@ def pair_tables(inputs: SignalTable, outputs: SignalTable) -> tuple[SignalTable,
 
 def _shared_keys(first: SignalTable, second: SignalTable) -> _Keys:
     """The columns that identify rows: those named as ids, and any with the same values in both."""
-    if not first.others or not second.others:
+    ours, theirs = first.others.by_title(), second.others.by_title()
+    if not ours or not theirs:
         return {}
-    partner = dict(zip(folded(second.others), second.others.values(), strict=True))
+    partner = dict(zip(folded(theirs), theirs.values(), strict=True))
     keys: _Keys = {}
-    for (title, cells), key in zip(first.others.items(), folded(first.others), strict=True):
+    for (title, cells), key in zip(ours.items(), folded(ours), strict=True):
         if key not in partner or (first.times and second.times and title == first.times.title):
             continue
         pair = folded(cells), folded(partner[key])
         if is_identifier(title) or (_same_values(*pair) and not pair[0].equals(pair[1])):
             keys[title] = pair
     if first.times and second.times:
-        times = folded(first.times.cells), folded(second.times.cells)
+        times = folded(ours[first.times.title]), folded(theirs[second.times.title])
         if not _same_values(*times):  # they may be the same moments, spelled differently
             times = first.times.moments().cast(pl.String), second.times.moments().cast(pl.String)
         identified = any(cells.is_unique().all() for cells, _ in keys.values())

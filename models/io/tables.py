@@ -21,7 +21,7 @@ from upriver.models.io.names import NodeFinder, folded, unguarded
 from upriver.models.io.numbers import are_numbers, read_numbers
 from upriver.models.io.options import TableOptions
 from upriver.models.io.pairing import is_identifier, pair_tables
-from upriver.models.io.signal_table import SignalTable
+from upriver.models.io.signal_table import SignalTable, check_size
 
 __all__ = ["SignalTable", "TableSource", "pair_tables", "read_table"]
 
@@ -67,7 +67,7 @@ def read_table(
         raise InputError(f"{grid.name} has no rows of readings")
     if is_long(grid, finder, options):
         return _read_wide(*widened(grid, finder, options, max_cells), finder, ignored)
-    SignalTable.check_size(grid.name, len(grid), len(nodes), max_cells)
+    check_size(grid.name, len(grid), len(nodes), max_cells)
     return _read_wide(grid, options, finder, ignored)
 
 
@@ -98,12 +98,8 @@ def _read_wide(
     columns = columns[np.argsort(found[columns], kind="stable")]
     values = read_numbers(grid, columns.tolist(), np.float32, allow_text=ignored is None)
     values = spread(values, found[columns], len(nodes))
-    time = options.time_column and header[grid.column(options.time_column)]
-    if time and time not in others:
-        raise InputError(f"{grid.name}: the time column {quoted(time)} is a node")
-    return SignalTable(
-        grid.name, finder, values, present, grid.row_numbers, others, time, options.date_format
-    )
+    rest = Grid.of_columns(grid.name, others, grid.row_numbers)
+    return SignalTable(finder, values, present, rest, options)
 
 
 def _without_repeats(grid: Grid, finder: NodeFinder, found: Indices) -> Mask:
@@ -130,7 +126,7 @@ def _without_summary(grid: Grid, other_columns: list[int]) -> Grid:
         titles = folded(grid.text(other_columns[0]).tail(20)).str.strip_chars_end(":")
         if titles[-1] in _SUMMARIES and titles.is_in(_SUMMARIES).sum() == 1:
             log.info("%s: left out the summary in row %d.", grid.name, grid.row_numbers[-1])
-            return grid.rows(grid.row_numbers < grid.row_numbers[-1])
+            return grid.where(grid.row_numbers < grid.row_numbers[-1])
     return grid
 
 

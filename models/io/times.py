@@ -1,7 +1,6 @@
 """Finding the column that says when, and reading its dates however they are spelled."""
 
-import logging
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +8,9 @@ import polars as pl
 
 from upriver.models.arrays import Indices
 from upriver.models.errors import InputError, quoted
+from upriver.models.io.grid import Grid
 from upriver.models.io.names import words
-
-log = logging.getLogger(__name__)
+from upriver.models.io.options import TableOptions
 
 _STAMPS = {"time", "timestamp", "datetime", "date", "epoch", "ts", "t"}
 _CYCLIC = {"year", "month", "week", "day", "hour", "minute", "second", "step", "period"}
@@ -26,19 +25,27 @@ _CLOCKS = ("", "-%H:%M", "-%H:%M:%S%.f", "-%I:%M-%p", "-%I:%M:%S-%p", "-%H:%M:%S
 class Times:
     """The moments of a table's rows. Dates such as 01/02/2024 have two `readings`."""
 
-    title: str
-    where: str
-    cells: pl.Series
+    grid: Grid
+    column: int
     readings: list[pl.Series]
+
+    @property
+    def title(self) -> str:
+        return self.grid.header[self.column]
 
     def moments(self) -> pl.Series:
         if len(self.readings) > 1:
-            example = self.cells.filter(self.readings[0] != self.readings[1])[0]
-            raise InputError(
-                f"{self.where}: {quoted(example)} may have the day or the month first. "
-                "Say which with --date-format, such as %d/%m/%Y"
+            raise self.error(
+                self.readings[0] != self.readings[1],
+                "may have the day or the month first. Say which, as in --date-format %d/%m/%Y",
             )
         return self.readings[0]
+
+    def error(self, faulty: pl.Series, cause: str) -> InputError:
+        row = faulty.arg_true()[0]
+        return self.grid.error(
+            row, self.column, f"{quoted(self.grid.text(self.column)[row])} {cause}"
+        )
 
     def order(self) -> Indices:
         """Rows from first to last. It needs no choice where every reading gives the same."""
@@ -53,29 +60,36 @@ def is_time_title(title: str) -> bool:
     return bool(named) and named <= _STAMPS | _CYCLIC
 
 
-def find_times(
-    name: str, columns: Mapping[str, pl.Series], chosen: str | None, date_format: str | None
-) -> Times | None:
-    """The `chosen` column, or else the column of dates or times that tells the most rows apart."""
-    found = []
-    for title in columns if chosen is None else [chosen]:
-        cells, where = columns[title].str.strip_chars(), f"{name}, column {quoted(title)}"
-        named = is_time_title(title)
-        stamp = chosen is not None or (named and _CYCLIC.isdisjoint(words(title)))
-        numbers = cells.str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
-        if not numbers.has_nulls() and not (date_format and stamp):
-            if stamp or (named and numbers.is_unique().all()):
-                found.append(Times(title, where, cells, [numbers]))
-        elif stamp or cells.head(20).str.contains(_DATE).any():
-            tried = _dates(cells, date_format)
-            if readings := _distinct([one for one in tried if not one.has_nulls()]):
-                found.append(Times(title, where, cells, readings))
-            elif (best := min(tried, key=pl.Series.null_count)).null_count() < len(best) or chosen:
-                problem = f"{where}: {quoted(cells.filter(best.is_null())[0])} is not a date"
-                if chosen:
-                    raise InputError(f"{problem}; correct it, or give --date-format")
-                log.warning("%s, so that column is not used to order the rows.", problem)
+def find_times(grid: Grid, columns: Sequence[int], options: TableOptions) -> Times | None:
+    """The column that the user chose, or else the one of these that tells the most rows apart."""
+    chosen = options.time_column is not None
+    if options.time_column is not None:
+        columns = [grid.column(options.time_column)]
+    found, damaged = [], []
+    for column, cells in zip(columns, grid.texts(columns), strict=True):
+        title = "time" if chosen else grid.header[column]
+        tried = _readings(title, cells.str.strip_chars(), options.date_format)
+        if whole := [reading for reading in tried if not reading.has_nulls()]:
+            others = [other for other in whole[1:] if not other.equals(whole[0])]
+            found.append(Times(grid, column, [whole[0], *others]))
+        elif tried and is_time_title(title):
+            best = min(tried, key=pl.Series.null_count)
+            if chosen or best.null_count() <= len(best) / 2:
+                damaged.append(Times(grid, column, [best]))
+    if damaged and not found:
+        cause = "is not a date or time like the others. Correct it, or give --date-format"
+        raise damaged[0].error(damaged[0].moments().is_null(), cause)
     return max(found, key=lambda times: times.readings[0].n_unique(), default=None)
+
+
+def _readings(title: str, cells: pl.Series, date_format: str | None) -> list[pl.Series]:
+    """Each way in which a column could be read as times, with null where a cell does not fit."""
+    named = is_time_title(title)
+    numbers = cells.str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
+    if numbers.null_count() <= len(cells) / 2 and not (date_format and named):
+        counts_on = _CYCLIC.isdisjoint(words(title)) or numbers.is_unique().all()
+        return [numbers] if named and counts_on else []
+    return _dates(cells, date_format) if named or cells.head(20).str.contains(_DATE).any() else []
 
 
 def _dates(cells: pl.Series, date_format: str | None) -> list[pl.Series]:
@@ -88,6 +102,7 @@ def _dates(cells: pl.Series, date_format: str | None) -> list[pl.Series]:
     spellings = cells.unique(maintain_order=True)
     plain = (
         spellings.str.replace(r"^(\d{4}-\d\d)$", "$1-01")
+        .str.replace(r"^(\d{4}-W\d\d)$", "$1-1")
         .str.replace(r"^(\w+)[-/., ]+(\w+)[-/., ]+(\d+)", "$1-$2-$3")
         .str.replace(r"[T, ]+(\d\d?:)", "-$1")
         .str.replace(r"(?i) ?([ap]m)$", "-$1")
@@ -98,7 +113,7 @@ def _dates(cells: pl.Series, date_format: str | None) -> list[pl.Series]:
     days = [day for day in _DAYS if ("%y" in day) == short_years]
     clocks = _CLOCKS if plain.str.contains(":").any() else [""]
     readings = []
-    for day in ["%Y-%m-%d"] if year_first else days:
+    for day in ["%Y-%m-%d", "%G-W%V-%u"] if year_first else days:
         dates = pl.select(pl.coalesce(_parsed(plain, day + clock) for clock in clocks)).to_series()
         readings.append(cells.replace_strict(spellings, dates, return_dtype=dates.dtype))
     return readings
@@ -106,7 +121,3 @@ def _dates(cells: pl.Series, date_format: str | None) -> list[pl.Series]:
 
 def _parsed(cells: pl.Series, pattern: str) -> pl.Series:
     return cells.str.to_datetime(pattern, time_unit="us", strict=False).dt.replace_time_zone(None)
-
-
-def _distinct(readings: list[pl.Series]) -> list[pl.Series]:
-    return readings[:1] + [other for other in readings[1:] if not other.equals(readings[0])]

@@ -1,0 +1,21 @@
+import logging
+
+import pytest
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Write text or bytes to a file, and return its path."""
+
+    def save(content, name="file.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.fixture
+def notices(caplog):
+    caplog.set_level(logging.INFO, logger="upriver")
+    return caplog
