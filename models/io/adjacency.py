@@ -80,15 +80,15 @@ def adjacency_table(grid: Grid, options: GraphOptions) -> Edges | None:
     if shared > max(len(rows), width - 1) / 2 and not numbered_corner and _holds_numbers(grid, 1):
         labels, columns = cleaned(header[1:]), range(1, width)
         order = _row_order(grid, rows.to_list(), labels.to_list())
-        values = read_numbers(grid, columns, np.float64)[order]
+        values = read_numbers(grid, columns)[order]
         return matrix_edges(grid.name, np.nan_to_num(values), options, labels)
-    if len(grid) not in (width - 1, width) or not _holds_numbers(grid, 0):
+    if len(grid) not in (width - 1, width) or not _holds_numbers(grid, 0) or not are_numbers(rows):
         return None
     labelled = len(grid) == width
     if (labelled and len(set(header)) < width) or not (labelled or are_numbers(cleaned(header))):
         return None
     body = grid if labelled else grid.without_header()
-    values = np.nan_to_num(read_numbers(body, range(width), np.float64))
+    values = np.nan_to_num(read_numbers(body, range(width)))
     # A few numbered edges with a few attributes can happen to form a square.
     if width <= 5 and values.diagonal().any() and not np.isin(values, (0, 1)).all():
         return None
@@ -96,8 +96,13 @@ def adjacency_table(grid: Grid, options: GraphOptions) -> Edges | None:
 
 
 def _holds_numbers(grid: Grid, start: int) -> bool:
-    cells = pl.concat(grid.texts(range(start, min(len(grid.header), 50)))).str.to_lowercase()
-    return are_numbers(cells.replace({"true": "1", "false": "0"}).head(20))
+    """Whether most columns do. A bad cell is then reported with its place."""
+    columns = grid.texts(range(start, min(len(grid.header), 50)))
+    verdicts = [
+        are_numbers(cells.str.to_lowercase().replace({"": "0", "true": "1", "false": "0"}))
+        for cells in columns
+    ]
+    return sum(verdicts) > len(verdicts) / 2
 
 
 def _row_order(grid: Grid, rows: list[str], columns: list[str]) -> Indices:

@@ -52,9 +52,8 @@ def named_by_position(
             raise InputError(f"{where}: the value is infinite, or too large")
         values[start : start + step] = piece if one_each else spread(piece, nodes, size)
     present = np.isin(np.arange(size), positions)
-    return SignalTable(
-        finder, values, present, Grid.of_columns(name, {}, np.arange(len(array)) + 1)
-    )
+    others = Grid.of_columns(name, {}, np.arange(len(array)) + 1)
+    return SignalTable(finder, values, present, np.zeros_like(present), others)
 
 
 def _column_nodes(name: str, finder: NodeFinder, options: TableOptions) -> Indices:

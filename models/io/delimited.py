@@ -45,8 +45,10 @@ def read_delimited(name: str, data: bytes, layout: Layout) -> Grid:
         if found is None:
             raise InputError(f"{name} is empty")
         header, top = found
+        # Beside semicolons, a point may group thousands, which only the whole table can show.
+        numeric = set() if separator == ";" and b"." in data else set(layout.numeric(header))
         body = _Body(name, data, separator, len(header), top)
-        frame = body.read(set(layout.numeric(header)), odd_quotes=f'{separator} "' in "".join(head))
+        frame = body.read(numeric, odd_quotes=f'{separator} "' in "".join(head))
     numbers = np.arange(top + 1, top + 1 + len(frame))
     grid = Grid(name, header, fetcher(frame), numbers, separator, top)
     return grid.where(~_blank_rows(frame))
@@ -156,6 +158,7 @@ class _Body:
                 separator=self.separator,
                 skip_lines=skipped,
                 schema=types,
+                decimal_comma=self.separator == ";",
                 missing_columns="insert",
                 raise_if_empty=False,
             )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from upriver.models.errors import InputError
-from upriver.models.io.attributed import Attributed, Attributes
+from upriver.models.io.attributed import Attributed, Attributes, node_names
 
 _NAME = re.compile(r'"((?:[^"\\]|\\.)*)"|<(.*)>|([^:]*)', re.DOTALL)
 
@@ -20,34 +20,39 @@ def read_dot(path: Path) -> Attributed:
         raise InputError(f"{path} must hold one graph, but has {len(graphs)}")
     links: list[tuple[Hashable, Hashable, Attributes]] = []
     nodes = _walk(graphs[0].obj_dict, {}, links)
-    return Attributed({node: node for node in nodes}, links, graphs[0].get_type() == "digraph")
+    return Attributed(node_names(nodes, ["label"]), links, graphs[0].get_type() == "digraph")
 
 
 def _walk(
     graph: Mapping[str, Any],
     defaults: Attributes,
     links: list[tuple[Hashable, Hashable, Attributes]],
-) -> set[str]:
+) -> dict[Hashable, Attributes]:
     """Add a graph's edges to `links`, and return its nodes."""
     kinds = (graph[kind].values() for kind in ("nodes", "edges", "subgraphs"))
     statements = [statement for kind in kinds for group in kind for statement in group]
-    nodes: set[str] = set()
+    nodes: dict[Hashable, Attributes] = {}
     for statement in sorted(statements, key=lambda statement: statement["sequence"]):
         attributes = {key: _name(str(value)) for key, value in statement["attributes"].items()}
         if statement["type"] == "edge":
-            sources, targets = (
-                {_name(end)} if isinstance(end, str) else _walk(end, defaults, links)
+            ends: list[dict[Hashable, Attributes]] = [
+                {_name(end): {}} if isinstance(end, str) else _walk(end, defaults, links)
                 for end in statement["points"]
-            )
-            nodes |= sources | targets
-            links += [(*pair, {**defaults, **attributes}) for pair in product(sources, targets)]
+            ]
+            _note(nodes, ends[0] | ends[1])
+            links += [(start, end, {**defaults, **attributes}) for start, end in product(*ends)]
         elif statement["type"] != "node":
-            nodes |= _walk(statement, defaults, links)
+            _note(nodes, _walk(statement, defaults, links))
         elif statement["name"].lower() == "edge":
             defaults = {**defaults, **attributes}
         elif statement["name"].lower() not in ("node", "graph"):
-            nodes.add(_name(statement["name"]))
+            _note(nodes, {_name(statement["name"]): attributes})
     return nodes
+
+
+def _note(nodes: dict[Hashable, Attributes], more: Mapping[Any, Attributes]) -> None:
+    for node, attributes in more.items():
+        nodes[node] = {**nodes.get(node, {}), **attributes}
 
 
 def _name(written: str) -> str:

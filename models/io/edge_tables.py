@@ -156,7 +156,7 @@ def _edge_list(grid: Grid, ends: tuple[int, int], weight: int | None) -> Edges:
         raise grid.error(marked.arg_true()[0], ends[0], cause)
     grid, weights = grid.where(kept), None
     if weight is not None and len(grid):
-        weights = read_numbers(grid, [weight], np.float64)[:, 0]
+        weights = read_numbers(grid, [weight])[:, 0]
         if np.isnan(weights).all():
             weights = None
         elif np.isnan(weights).any():

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from upriver.models.errors import InputError
+from upriver.models.errors import InputError, listing
 from upriver.models.graph.graph import Graph
 from upriver.models.graph.merge import distinct_edges, merge_cycles
 from upriver.models.io import attributed
@@ -82,7 +82,7 @@ def _with_listed_nodes(graph: Graph, path: Path) -> Graph:
     added = [name for name, node in zip(names, finder.find(names), strict=True) if node < 0]
     if not added:
         return graph
-    log.info("%s adds %d isolated node(s).", path, len(set(added)))
+    log.info("%s adds nodes that have no edges: %s.", path, listing(added))
     nodes = pl.Series([*graph.nodes, *added])
     sources, targets = nodes.gather(graph.sources), nodes.gather(graph.targets)
     return Edges(str(path), sources, targets, graph.weights, nodes, graph.directed).graph()

@@ -35,7 +35,7 @@ class Grid:
         if isinstance(source, pl.DataFrame):
             titles, frame = source.columns, source
         else:
-            if hasattr(source, "iloc") and (any(source.index.names) or source.index.dtype != int):
+            if hasattr(source, "iloc") and _has_own_index(source):
                 source = source.reset_index(allow_duplicates=True)
             titles = [str(title) for title in source]
             columns = [_series(cells) for _, cells in source.items()]
@@ -104,6 +104,10 @@ def as_text(cells: pl.Series) -> pl.Series:
     elif cells.dtype.is_float():
         cells = cells.fill_nan(None)
     return cells.cast(pl.String).fill_null("")
+
+
+def _has_own_index(frame: Any) -> bool:
+    return any(frame.index.names) or not np.array_equal(frame.index, np.arange(len(frame)))
 
 
 def _series(cells: Any) -> pl.Series:

@@ -13,7 +13,10 @@ from upriver.models.io.grid import Grid
 from upriver.models.io.names import cleaned, words
 
 _WHOLE_PARQUET_BYTES = 256_000_000  # each piece of a larger file has to parse its footer again
-_NODE_TITLES = {"node", "nodes", "id", "name", "label", "vertex", "site", "service", "gene"}
+_NODE_TITLES = {
+    *("node", "nodes", "id", "name", "names", "label", "code", "vertex"),
+    *("site", "station", "sensor", "service", "gene", "variable"),
+}
 
 
 def open_grid(source: Any, layout: Layout, sheet: str | None = None) -> Grid:
@@ -27,8 +30,9 @@ def open_grid(source: Any, layout: Layout, sheet: str | None = None) -> Grid:
     path = checked_path(source)
     if path.suffix.lower() in PARQUET:
         return _parquet(path)
-    data = _sheet_as_csv(path, sheet) if path.suffix.lower() in WORKBOOKS else path.read_bytes()
-    return read_delimited(str(path), data, layout)
+    if path.suffix.lower() in WORKBOOKS:
+        return read_delimited(str(path), _sheet_as_csv(path, sheet, layout), layout)
+    return read_delimited(str(path), path.read_bytes(), layout)
 
 
 def open_node_list(path: Path) -> tuple[Grid, list[int]]:
@@ -37,7 +41,8 @@ def open_node_list(path: Path) -> tuple[Grid, list[int]]:
     def titled(row: list[str]) -> list[int]:
         return [i for i, title in enumerate(row) if set(words(title) or "-") <= _NODE_TITLES]
 
-    grid = open_grid(path, Layout(lambda row: bool(titled(row)), spaces_separate=False))
+    layout = Layout(lambda row: len(row) > 1 and bool(titled(row)), spaces_separate=False)
+    grid = open_grid(path, layout)
     if len(grid.header) == 1 and not titled(grid.header):
         grid = grid.without_header()
     return grid, list(dict.fromkeys([*titled(grid.header), *range(len(grid.header))]))
@@ -57,7 +62,7 @@ def _parquet(path: Path) -> Grid:
     return Grid(str(path), header, lambda columns: read([titles[i] for i in columns]), rows)
 
 
-def _sheet_as_csv(path: Path, sheet: str | None) -> bytes:
+def _sheet_as_csv(path: Path, sheet: str | None, layout: Layout) -> bytes:
     """As text, a sheet has its titles, empty rows and odd cells handled like any other."""
     import fastexcel
 
@@ -65,10 +70,19 @@ def _sheet_as_csv(path: Path, sheet: str | None) -> bytes:
         book = fastexcel.read_excel(path)
         sheets = book.sheet_names
         if sheet is None and len(sheets) > 1:
-            sheets = [name for name in sheets if book.load_sheet(name, n_rows=1).width] or sheets
-        if sheet not in sheets and (sheet is not None or len(sheets) > 1):
+            heads = (
+                book.load_sheet(s, header_row=None, n_rows=20, dtypes="string") for s in sheets
+            )
+            scores = [_best_header(head.to_polars(), layout) for head in heads]
+            sheets = [
+                s for s, score in zip(sheets, scores, strict=True) if 2 * score >= max(scores)
+            ]
+        if sheet not in sheets and (sheet is not None or len(sheets) != 1):
             lack = "several sheets" if sheet is None else f"no sheet {quoted(sheet)}"
-            raise InputError(f"{path} has {lack}; choose one of {listing(sheets)} with --sheet")
+            raise InputError(
+                f"{path} has {lack}. Save one of {listing(book.sheet_names)} alone, or, for "
+                "signals, choose it with --sheet"
+            )
         text, numbers = (
             book.load_sheet(sheet or sheets[0], header_row=None, skip_rows=0, dtypes=kind)
             for kind in ("string", "float")
@@ -81,3 +95,8 @@ def _sheet_as_csv(path: Path, sheet: str | None) -> bytes:
             for cells, full in zip(text.to_polars(), numbers.to_polars(), strict=True)
         ]
         return pl.DataFrame(exact).write_csv(include_header=False).encode()
+
+
+def _best_header(head: pl.DataFrame, layout: Layout) -> int:
+    rows = head.fill_null("").iter_rows()
+    return max((layout.header_score(list(row)) for row in rows), default=-1)

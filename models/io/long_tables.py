@@ -156,7 +156,7 @@ def _series_of_rows(
 
 def _means(grid: Grid, column: int, cells: Indices, size: int, options: TableOptions) -> Doubles:
     """The mean of the readings that fall in each cell. Only within a period may they differ."""
-    readings = read_numbers(grid, [column], np.float64)[:, 0]
+    readings = read_numbers(grid, [column])[:, 0]
     seen = ~np.isnan(readings)
     counts = np.bincount(cells[seen], minlength=size)
     means = np.bincount(cells[seen], readings[seen], size) / np.where(counts, counts, np.nan)

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from upriver.models.arrays import Doubles, Mask
-from upriver.models.errors import InputError, listing, quoted
+from upriver.models.errors import InputError, quoted
 from upriver.models.io.grid import Grid, as_text
 
 log = logging.getLogger(__name__)
@@ -21,14 +21,24 @@ _GAPS = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "-", "-
 _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, **dict.fromkeys(_GAPS, np.nan)}
 _WRITTEN_WITH = r"^[<+-]?([1-9]\d{{0,2}}([{1} ']\d{{3}})+|\d*)([{0}]\d*)?(e[+-]?\d+)?$"
 _POINT, _COMMA = _WRITTEN_WITH.format(".", ","), _WRITTEN_WITH.format(",", ".")
+_UNCLEAR = (
+    "may have a decimal {} or a thousands separator. Save the file with commas between cells, "
+    "decimal points, and no thousands separators"
+)
 _WITH_UNIT = r"^[<>~(\p{Sc}]?\s*[+-]?\d[\d.,]*\s*[%)\p{Sc}\p{L}°/]{0,6}$"
 
 
-def read_numbers(
-    grid: Grid, columns: Sequence[int], dtype: type[Float], *, allow_text: bool = False
-) -> NDArray[Float]:
-    """`[rows, columns]`, with NaN for gaps. With `allow_text`, a column of words is all gaps."""
+def read_numbers(grid: Grid, columns: Sequence[int]) -> Doubles:
+    """`[rows, columns]`, with NaN for gaps."""
+    return read_columns(grid, columns, np.float64, allow_words=False)[0]
+
+
+def read_columns(
+    grid: Grid, columns: Sequence[int], dtype: type[Float], *, allow_words: bool
+) -> tuple[NDArray[Float], Mask]:
+    """The numbers, and which columns hold words instead and are all gaps. Not every column may."""
     values = np.empty((len(grid), len(columns)), dtype)
+    worded = np.zeros(len(columns), np.bool_)
     text: dict[int, pl.Series] = {}
     step = max(1, _PIECE_CELLS // max(1, len(grid)))
     with np.errstate(over="ignore"):  # it gives infinity, which is reported below
@@ -36,7 +46,7 @@ def read_numbers(
             piece = grid.fetch(columns[start : start + step])
             if all(map(_is_number, set(piece.dtypes))):
                 numbers = piece.to_numpy(order="c", writable=True)
-                if numbers.shape == values.shape:
+                if numbers.shape == values.shape:  # most tables are one piece, and need no copy
                     values = numbers.astype(dtype, copy=False)
                 else:
                     values[:, start : start + step] = numbers
@@ -49,12 +59,11 @@ def read_numbers(
         if text:
             block = _TextCells(grid, [columns[index] for index in text], list(text.values()))
             only_text = len(text) == len(columns)
-            values[:, slice(None) if only_text else list(text)] = block.numbers(
-                allow_text=allow_text, need_numbers=only_text
-            )
+            where = slice(None) if only_text else list(text)
+            values[:, where], worded[where] = block.numbers(allow_words, need_numbers=only_text)
     if cell := first_infinite(values):
         raise grid.error(cell[0], columns[cell[1]], "the value is infinite, or too large")
-    return values
+    return values, worded
 
 
 def first_infinite(values: NDArray[Any]) -> tuple[int, int] | None:
@@ -80,33 +89,42 @@ class _TextCells:
         self._grid, self._columns = grid, columns
         self._cells = pl.concat(cells, rechunk=True)
 
-    def numbers(self, *, allow_text: bool, need_numbers: bool) -> Doubles:
+    def numbers(self, allow_words: bool, *, need_numbers: bool) -> tuple[Doubles, Mask]:
+        values, bad = self._parsed()
+        worded = np.zeros(len(values), np.bool_)
+        if bad.any():
+            if allow_words and not (need_numbers and np.isnan(values).all()):
+                worded = self._worded(values, bad)
+                values[worded], bad[worded] = np.nan, False
+            if bad.any():
+                raise self._error(
+                    int(bad.argmax()), "is not a number; correct it or leave it empty"
+                )
+        return values.T, worded
+
+    def _parsed(self) -> tuple[Doubles, Mask]:
+        """As `[columns, rows]`: each cell's value, and whether it is neither a number nor a gap."""
         plain = self._cells.cast(pl.Float64, strict=False)
         values = plain.to_numpy(writable=True)
         odd = (plain.is_null() & self._cells.is_not_null()).arg_true().to_numpy()
         cells = _tidy(self._cells.gather(odd))
         if (cells.str.contains(r"[, ']") & cells.str.contains(f"{_POINT}|{_COMMA}")).any():
             odd, cells = np.arange(len(values)), self._with_decimal_points(_tidy(self._cells))
-        below = cells.str.starts_with("<")
-        parsed = cells.str.strip_prefix("<").cast(pl.Float64, strict=False) / (below.cast(int) + 1)
-        if count := (below & parsed.is_not_null()).sum():
-            example = cells.filter(below & parsed.is_not_null())[0]
+        elif self._grid.separator == ";":
+            self._refuse_grouping_points(plain.is_not_null())
+        parsed = cells.str.strip_prefix("<").cast(pl.Float64, strict=False)
+        below = cells.str.starts_with("<") & parsed.is_not_null()
+        if below.any():
             log.info(
-                "%s: read %d cell(s) such as %s as half the limit.", self._grid.name, count, example
+                "%s: read %d cell(s) such as %s as half the limit.",
+                *(self._grid.name, below.sum(), cells.filter(below)[0]),
             )
+        parsed = (parsed / 2).zip_with(below, parsed)
         parsed = parsed.fill_null(cells.replace_strict(_WORDS, default=None))
-        values[odd] = parsed.to_numpy()
-        table = values.reshape(len(self._columns), -1)
-        if parsed.has_nulls():
-            bad = np.zeros(table.shape, np.bool_)
-            bad.flat[odd[parsed.is_null().to_numpy()]] = True
-            if allow_text and not (need_numbers and np.isnan(table).all()):
-                self._blank_text_columns(table, bad)
-            if bad.any():
-                raise self._error(
-                    int(bad.argmax()), "is not a number; correct it or leave it empty"
-                )
-        return table.T
+        bad = np.zeros(len(values), np.bool_)
+        values[odd], bad[odd] = parsed.to_numpy(), parsed.is_null().to_numpy()
+        shape = len(self._columns), len(self._grid)
+        return values.reshape(shape), bad.reshape(shape)
 
     def _with_decimal_points(self, cells: pl.Series) -> pl.Series:
         """A table has one decimal mark. Any cell that can be read only one way shows which."""
@@ -117,28 +135,26 @@ class _TextCells:
             raise self._error(rarer.arg_true()[0], "has another decimal mark than other cells")
         unclear = point & cells.str.contains(",")
         if not (only_point | only_comma).any() and self._grid.separator != ";" and unclear.any():
-            raise self._error(
-                unclear.arg_true()[0],
-                "may have a decimal comma or a thousands separator; write it without the comma",
-            )
+            raise self._error(unclear.arg_true()[0], _UNCLEAR.format("comma"))
         if only_point.any():
             return cells.str.replace_all("[, ']", "").zip_with(point, cells)
         return cells.str.replace_all("[. ']", "").str.replace(",", ".").zip_with(comma, cells)
 
-    def _blank_text_columns(self, table: Doubles, bad: Mask) -> None:
-        """A column is text if most of its cells are words, and none is a number with a unit."""
-        wordy = bad.sum(axis=1) > (~np.isnan(table)).sum(axis=1)
-        suspects = np.flatnonzero(bad & wordy[:, None])
+    def _refuse_grouping_points(self, is_number: pl.Series) -> None:
+        """In `950;1.200`, the point may well group thousands."""
+        pointed = self._cells.str.contains(".", literal=True) & is_number
+        if 0 < pointed.sum() < is_number.sum():
+            grouped = self._cells.filter(pointed).str.contains(_COMMA)
+            if grouped.all():
+                raise self._error(pointed.arg_true()[0], _UNCLEAR.format("point"))
+
+    def _worded(self, values: Doubles, bad: Mask) -> Mask:
+        """The columns in which most cells are words, and none is a number with a unit."""
+        worded: Mask = bad.sum(axis=1) > (~np.isnan(values)).sum(axis=1)
+        suspects = np.flatnonzero(bad & worded[:, None])
         with_unit = _tidy(self._cells.gather(suspects)).str.contains(_WITH_UNIT).to_numpy()
-        wordy[suspects[with_unit] // table.shape[1]] = False
-        if wordy.any():
-            titles = [self._grid.header[self._columns[index]] for index in np.flatnonzero(wordy)]
-            log.warning(
-                "%s: text, not numbers, in %s, taken as unobserved.",
-                self._grid.name,
-                listing(titles),
-            )
-            table[wordy], bad[wordy] = np.nan, False
+        worded[suspects[with_unit] // len(self._grid)] = False
+        return worded
 
     def _error(self, cell: int, cause: str) -> InputError:
         column, row = divmod(cell, len(self._grid))

@@ -24,6 +24,8 @@ class SignalTable:
     """`[rows, nodes]`, with NaN for a gap and for a node that has no column."""
     present: Mask
     """The nodes that have a column."""
+    worded: Mask
+    """The nodes whose column holds words, and so only gaps."""
     others: Grid
     """The columns that are not nodes."""
     options: TableOptions = field(default_factory=TableOptions)

@@ -18,7 +18,7 @@ from upriver.models.io.grids import open_grid
 from upriver.models.io.long_tables import is_long, long_header_score, widened
 from upriver.models.io.matching import refuse_misspellings, spread, with_aliases
 from upriver.models.io.names import NodeFinder, folded, unguarded
-from upriver.models.io.numbers import are_numbers, read_numbers
+from upriver.models.io.numbers import are_numbers, read_columns
 from upriver.models.io.options import TableOptions
 from upriver.models.io.pairing import is_identifier, pair_tables
 from upriver.models.io.signal_table import SignalTable, check_size
@@ -96,10 +96,14 @@ def _read_wide(
         refuse_misspellings(grid.name, nodes, present | unused, matched, strays)
     columns = columns[~unused[found[columns]]]
     columns = columns[np.argsort(found[columns], kind="stable")]
-    values = read_numbers(grid, columns.tolist(), np.float32, allow_text=ignored is None)
+    values, words = read_columns(grid, columns.tolist(), np.float32, allow_words=ignored is None)
+    if words.any():
+        titles = listing([header[column] for column in columns[words]])
+        log.warning("%s: text, not numbers, in %s, taken as unobserved.", grid.name, titles)
+    worded = np.isin(np.arange(len(nodes)), found[columns[words]])
     values = spread(values, found[columns], len(nodes))
     rest = Grid.of_columns(grid.name, others, grid.row_numbers)
-    return SignalTable(finder, values, present, rest, options)
+    return SignalTable(finder, values, present, worded, rest, options)
 
 
 def _without_repeats(grid: Grid, finder: NodeFinder, found: Indices) -> Mask:

@@ -51,6 +51,7 @@ def edges_of(graph):
         ("0,1,0\n0,0,1\n0,0,0\n", {("0", "1"): 1, ("1", "2"): 1}),
         ("1 2 7\n2 3 7\n3 4 7\n", {("1", "2"): 1, ("2", "3"): 1, ("3", "4"): 1}),
         ("u,v\n1,7\n7.0,30\n", {("1", "7"): 1, ("7", "30"): 1}),
+        ("a,b,1,2\nb,c,3,4\nc,a,5,6\n", {**CHAIN, ("c", "a"): 1}),
         ("n1,n2\nn3,n4\n", {("n1", "n2"): 1, ("n3", "n4"): 1}),
         ("from,to\n1.0,1.1\n", {("1.0", "1.1"): 1}),
         ("from,to\nNA,null\n007,7\n", {("NA", "null"): 1, ("007", "7"): 1}),
@@ -80,6 +81,7 @@ def test_edge_lists_and_adjacency_tables(saved, text, expected):
         ("g.csv", "from,to,weight\na,b,1\nb,c,\n", "row 3, .* weight is missing"),
         ("g.csv", "from,to,weight\na,b,inf\n", "infinite"),
         ("g.csv", ",ab,cd,efg\nab,0,1,0\ncd,0,0,1\nefh,0,0,0\n", "row 4.*did you mean 'efg'"),
+        ("g.csv", ",a,b,c\na,0,x,0\nb,0,0,1\nc,0,0,0\n", "row 2, column 'b': 'x' is not"),
         ("g.csv", ",a,b,c\na,0,1,0\nb,0,0,1\n", "one row and one column for 'c'"),
         ("g.csv", "from,to\nZürich,b\n".encode("latin-1"), "not UTF-8"),
         ("g.csv", "from,to\na,b\n".encode("utf-16"), "not UTF-8"),
@@ -176,6 +178,11 @@ def test_dot_subgraphs_chains_ports_and_defaults(saved):
         ("a", "f:g"): 3,
         ("e", "node"): 1,
     }
+
+
+def test_numbered_dot_nodes_go_by_their_labels(saved):
+    text = 'digraph { 0 [label="a"]; 0 -> 1 -> 2; 1 [label=b]; { 2 [label=c] } }'
+    assert edges_of(read_graph(saved(text, "g.dot"))) == CHAIN
 
 
 def test_gml_without_labels_with_repeats_or_with_accents(saved):

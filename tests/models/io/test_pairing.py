@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 from upriver.models.errors import InputError
@@ -43,3 +44,9 @@ def test_rows_find_their_partners(first, second):
 def test_doubtful_pairs_are_refused(first, second, message):
     with pytest.raises(InputError, match=message):
         paired(first, second)
+
+
+def test_data_frames_are_paired_by_their_index():
+    frame = pd.DataFrame({"a": [1, 2, 3]}, index=[5, 9, 7])
+    tables = read_table(frame, ["a"]), read_table(frame.sort_index(), ["a"])
+    assert pair_tables(*tables)[1].values.tolist() == [[1], [2], [3]]

@@ -38,6 +38,8 @@ def read(text, nodes=NODES, **options):
         "Oxford,Zürich,7,Oxford\n1.5,2,3,1.5\n4,,6000,4\n",
         "Oxford,Zürich,7\n<3,2,3\n4,#N/A,6000\n",
         'note,Oxford,Zürich,7\n5" pipe,1.5,2,3\n"two\nlines",4,,6000\n',
+        'note,Oxford,Zürich,7\n5" pipe,1.5,2,3\n6" pipe,4,,6000\n',
+        'Oxford,Zürich,7,note\n1.5,2,3,5" pipe\n4,,6000,6" pipe\n',
         "day,Oxford,Zürich,7\nMon,1.5,2,3\nTue,4,,6000\nTotal,5.5,2,6003\n",
     ],
 )
@@ -61,6 +63,9 @@ def test_each_spelling_gives_the_clean_values(text):
         ("Oxford,7\n1,2\n3,-inf\n", "row 3, column '7': the value is infinite"),
         ("Oxford,7\n1e39,NA\n", "row 2, column 'Oxford': .* too large"),
         ('Oxford,7\n"1,234",2\n', "decimal comma or a thousands separator"),
+        ("Oxford;7\n950;1.200\n", "row 2, column '7': '1.200' may have a decimal point or a thou"),
+        ("Oxford,7\nlow,high\n", "'low' is not a number"),
+        ("Oxford,7\n\n\n1,x\n2,3\n", "row 4, column '7'"),
         ("Oxford;7\n1,5;2.5\n3.5;1\n", "row 2, column 'Oxford': '1,5' has another decimal mark"),
         ("Oxford,Zürich,7\n1,2,3\n4,5\n6,7,8\n", "row 3: it has 2 cell"),
         ("Oxford,Zürich,7\n1,2,3\n4,5,5,6\n6,7,8\n", "row 3: it has 4 cell"),
@@ -108,6 +113,7 @@ def test_text_columns_are_unobserved_unless_the_model_needs_them(notices):
     for ignored in (None, ["7"]):
         table = read_table(body, NODES, ignored=ignored)
         assert_array_equal(table.values, [[1, nan, nan], [2, nan, nan]])
+    assert read_table(body, NODES).worded.tolist() == [False, False, True]
     assert "text, not numbers, in '7'" in notices.text
     with pytest.raises(InputError, match="row 2, column '7': 'MEAS_X' is not a number"):
         read_table(body, NODES, ignored=[])
@@ -153,18 +159,19 @@ def test_frames_and_mappings():
         read_table({"7": [1], "Oxford": [1, 2]}, NODES)
 
 
-def test_workbooks_keep_small_numbers_and_need_a_sheet_if_they_have_several(tmp_path):
+def test_workbooks_keep_small_numbers_and_find_the_sheet_with_nodes(tmp_path):
     path = tmp_path / "book.XLSX"
     with xlsxwriter.Workbook(path) as book:
         sheet = book.add_worksheet("data")
         for row, cells in enumerate([["A title"], [], ["007", 7], [1.5e-12, True], ["n/a", 2]]):
             sheet.write_row(row + 1, 1, cells)
         book.add_worksheet("notes").write_column(0, 0, ["Collected weekly", "by boat"])
-    table = read_table(path, ("7", "007"), TableOptions(sheet="data"))
+    table = read_table(path, ("7", "007"))
     assert_array_equal(table.values, np.float32([[1, 1.5e-12], [2, nan]]))
     assert table.others.row_numbers.tolist() == [5, 6]
-    with pytest.raises(InputError, match="choose one of 'data', 'notes' with --sheet"):
-        read_table(path, NODES)
+    with pytest.raises(InputError, match=r"several sheets. Save one of 'data', 'notes'"):
+        read_table(path, ("7", "by boat"))
+    assert len(read_table(path, ("7", "by boat"), TableOptions(sheet="data")).values) == 2
 
 
 def test_an_array_file_needs_numbered_nodes_or_their_names(saved, tmp_path):
