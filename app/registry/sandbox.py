@@ -20,6 +20,7 @@ MEMORY_PER_BYTE = 8
 REFUSED = 65
 OUT_OF_MEMORY = 66
 
+_VERIFIER = (sys.executable, "-Pm", "upriver.app.registry.verifier")
 # Enough to find Python's packages. The service's tokens, keys and passwords stay behind.
 _INHERITED = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
 _at_once = threading.Semaphore(2)
@@ -29,14 +30,7 @@ def verify_in_sandbox(path: Path) -> Summary:
     size = path.stat().st_size
     seconds = BASE_SECONDS + size // BYTES_PER_SECOND
     memory = BASE_MEMORY + MEMORY_PER_BYTE * size
-    command = [
-        sys.executable,
-        "-Pm",
-        "upriver.app.registry.verifier",
-        path,
-        f"{seconds}",
-        f"{memory}",
-    ]
+    command = [*_VERIFIER, str(path), str(seconds), str(memory)]
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     try:
         with _at_once:
@@ -45,6 +39,7 @@ def verify_in_sandbox(path: Path) -> Summary:
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 encoding="utf-8",
+                errors="replace",
                 env={**inherited, "OMP_NUM_THREADS": "1", "PYTHONUTF8": "1"},
                 timeout=seconds,
                 start_new_session=True,  # Ctrl-C lets the service finish its uploads

@@ -22,7 +22,7 @@ def main(path: str, seconds: int, memory: int) -> int:
         sys.stdout.buffer.write(_summarise(path))
     except MemoryError:
         return OUT_OF_MEMORY
-    except BundleError as error:
+    except Exception as error:  # whatever fails on these bytes is their fault
         if any(sign in str(error) for sign in ("bad_alloc", "Failed to allocate")):
             return OUT_OF_MEMORY  # as ONNX Runtime words it
         sys.stdout.write(str(error)[:_LONGEST_REFUSAL])

@@ -1,11 +1,12 @@
 """`kill -9` at random points of uploads and alias moves.
 
 In each round a service starts, one client uploads new bundles to `live` without pause, and another
-moves the alias `moving` among the known versions. After a random delay the service gets SIGKILL.
-Each bundle multiplies by a gain of its own, so an answer tells which bytes gave it. The next service
-must list all that was acknowledged, and must serve whatever else it lists whole. Half of the rounds
-run on SQLite and a folder, and half on PostgreSQL and S3. Services are forked from a process that
-has already imported the code, to save time.
+moves the alias `moving` among the known versions. Once an upload is acknowledged, the service gets
+SIGKILL after a random share of the time that it took. Each bundle multiplies by a gain of its own,
+so an answer tells which bytes gave it. The next service must list all that was acknowledged, and
+must serve whatever else it lists whole. Half of the rounds run on SQLite and a folder, and half on
+PostgreSQL and S3. Services are forked from a process that has already imported the code, to save
+time.
 """
 
 import hashlib
@@ -35,7 +36,9 @@ from upriver.app.settings import Settings
 MODEL = "/v1/models/river"
 
 forks = multiprocessing.get_context("forkserver")
-forks.set_forkserver_preload(["benchmarks.registry.crashes", "upriver.app.registry.s3", "psycopg"])
+forks.set_forkserver_preload(
+    ["upriver.app.api.server", "upriver.app.registry.s3", "psycopg", "onnx", "httpx"]
+)
 
 
 def serve_quietly(settings: Settings) -> None:
@@ -75,7 +78,8 @@ class Clients:
         self.inspected: set[int] = set()
         self.moving_may_be: set[int | None] = {None}
 
-    def upload(self, http: httpx.Client) -> None:
+    def upload(self, http: httpx.Client) -> float:
+        """Return the seconds that it took."""
         gain = len(self.gains) + 1
         content = diffusion_bundle(self.scratch, gain=gain, padding=2 << 20).read_bytes()
         digest = hashlib.sha256(content).hexdigest()
@@ -83,6 +87,7 @@ class Clients:
         answer = http.post(f"{MODEL}/versions?alias=live", content=content).raise_for_status()
         self.acknowledged[answer.json()["version"]] = digest
         self.tally["uploads"] += 1
+        return answer.elapsed.total_seconds()
 
     def move_alias(self, http: httpx.Client) -> None:
         version = random.choice(sorted(self.inspected)[-3:])
@@ -117,18 +122,16 @@ def crash(kills: int, **urls: str) -> Counter[str]:
         clients, data_dir = Clients(Path(folder, "next.upriver")), Path(folder, "data")
         with service(data_dir=data_dir, **urls) as (_, http):
             clients.upload(http)
-            started = time.monotonic()
-            clients.upload(http)
-            upload_seconds = time.monotonic() - started
         for _ in range(kills):
             with service(data_dir=data_dir, **urls) as (process, http):
                 clients.inspect(http)
-                writes = (clients.upload, clients.move_alias)
-                writers = [threads.submit(until_killed, write, http) for write in writes]
-                time.sleep(random.uniform(0, 3 * upload_seconds))
+                mover = threads.submit(until_killed, clients.move_alias, http)
+                seconds = clients.upload(http)
+                uploader = threads.submit(until_killed, clients.upload, http)
+                time.sleep(random.uniform(0, seconds))
                 process.kill()
-                for writer in writers:
-                    writer.result()
+                mover.result()
+                uploader.result()
         with service(data_dir=data_dir, **urls) as (_, http):
             clients.inspect(http)
         with closing(Registry.open(data_dir, **urls)) as registry:

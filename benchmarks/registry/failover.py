@@ -1,9 +1,10 @@
 """Two replicas behind nginx, under load: a rolling restart, then PostgreSQL stopped for 30 s.
 
-The replicas share PostgreSQL and S3, and nginx runs deploy/nginx.conf. Eight clients predict without
-pause and without retries. A prediction fails unless it gets 200 and the right answer for the version
-that it names. Each replica gets SIGTERM, and returns with an empty data folder. After the outage an
-alias is moved on one replica, and the time is taken until the other answers with the new version.
+The replicas share PostgreSQL and S3, and nginx runs deploy/nginx.conf. Eight clients predict
+without pause and without retries. A prediction fails unless it gets 200 and the right answer for
+the version that it names. Each replica gets SIGTERM, and returns with an empty data folder. After
+the outage an alias is moved on one replica, and the time is taken until the other answers with the
+new version.
 """
 
 import subprocess

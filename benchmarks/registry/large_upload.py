@@ -1,8 +1,8 @@
 """How much the serving process grows while it takes a 500 MB bundle, on each kind of store.
 
-The bundle is a second version, so no alias moves and nothing loads it. Growth is the kernel's record
-of the process's peak resident memory (`VmHWM`) after the upload, less its resident memory before.
-The process that verifies the bundle is a separate one, and is not counted. Linux only.
+The bundle is a second version, so no alias moves and nothing loads it. Growth is the kernel's
+record of the process's peak resident memory (`VmHWM`) after the upload, less its resident memory
+before. The process that verifies the bundle is a separate one, and is not counted. Linux only.
 """
 
 import re
