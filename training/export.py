@@ -20,6 +20,9 @@ from upriver.models.bundle.onnx_runtime import OnnxRuntime
 from upriver.models.bundle.runtime import replay_probes
 from upriver.models.nn.network import Network
 from upriver.models.nn.structure import Structure
+from upriver.training.lowering import lower_sweeps
+
+_OPSET = 20
 
 
 @torch.no_grad()
@@ -55,6 +58,7 @@ def to_onnx(module: nn.Module, examples: dict[str, Tensor], outputs: Sequence[st
             input_names=list(examples),
             output_names=list(outputs),
             dynamic_shapes=[{0: batch}] * len(examples),
+            opset_version=_OPSET,
             dynamo=True,
             optimize=False,
             verbose=False,
@@ -65,6 +69,7 @@ def to_onnx(module: nn.Module, examples: dict[str, Tensor], outputs: Sequence[st
         onnxscript.optimizer.optimize(
             model, input_size_limit=sys.maxsize, output_size_limit=sys.maxsize
         )
+    lower_sweeps(model, module)
     # Stack traces in the metadata would tell everyone the paths of the machine that trained it.
     ClearMetadataAndDocStringPass()(model)
     for context in model.graph.inputs[1:]:

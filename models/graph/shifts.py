@@ -2,6 +2,8 @@
 
 Node k has the operator `T_k = W D_k B`. `B = I - A` turns a signal into its causes, `W = B⁻¹`
 spreads causes into a signal, and the diagonal `D_k` keeps k and its ancestors.
+
+SciPy is imported inside the functions, so that a server that only predicts never loads it.
 """
 
 from dataclasses import dataclass, replace
@@ -10,13 +12,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from upriver.models.arrays import Doubles, Floats, Indices, Mask
+from upriver.models.errors import InputError, quoted
 from upriver.models.graph.graph import Graph
 
 if TYPE_CHECKING:
     from scipy.sparse import coo_array
 
-# Up to this size a graph is in the dense form, and may have `[nodes, nodes]` arrays.
+    from upriver.models.graph.reach import Matrix
+
+# Up to this size a graph may have `[nodes, nodes]` arrays.
 DENSE_NODES = 1_000
+# Smaller weights change no float32 answer, and soon become denormal numbers, which are slow.
+NEGLIGIBLE = 1e-20
+LARGEST_SHIFT_ENTRIES = 2_000_000
 
 # Signals keep four or more digits in float32 while no node gathers more than this many times
 # what it would gather from a tree.
@@ -30,11 +38,11 @@ class ShiftFactors:
     weights: Doubles
     """The entries of `A`, edge for edge with the graph: its weights, or a stable scaling."""
     levels: Indices
-    """The solve schedule: a node depends only on nodes of lower levels."""
-    closure: Floats
-    """`W`, `[nodes, nodes]`."""
-    reach: Mask
-    """`R`, `[nodes, nodes]`: column k is the diagonal of `D_k`."""
+    """The order of solving: a node depends only on nodes of lower levels."""
+    closure: Floats | None = None
+    """`W`, `[nodes, nodes]`, up to `DENSE_NODES`."""
+    reach: Mask | None = None
+    """`R`, `[nodes, nodes]`, up to `DENSE_NODES`: column k is the diagonal of `D_k`."""
 
 
 def factorise(graph: Graph) -> ShiftFactors:
@@ -44,40 +52,59 @@ def factorise(graph: Graph) -> ShiftFactors:
     [0.25, 0.5, 1.0]
     """
     from upriver.models.graph.order import levels
-    from upriver.models.graph.reach import links, upstream_of
+    from upriver.models.graph.reach import reach_of
 
-    schedule = levels(graph)
-    stable = replace(graph, weights=_stable_weights(graph, schedule))
-    parents = links(graph)
-    return ShiftFactors(
-        weights=stable.weights,
-        levels=schedule,
-        closure=spread(stable, schedule, np.eye(len(graph))).astype(np.float32),
-        reach=np.stack([upstream_of(parents, node) for node in range(len(graph))], axis=1),
-    )
+    order = levels(graph)
+    stable = replace(graph, weights=_stable_weights(graph, order))
+    if len(graph) > DENSE_NODES:
+        return ShiftFactors(stable.weights, order)
+    closure = spread(stable, order, np.eye(len(graph))).astype(np.float32)
+    closure[np.abs(closure) < NEGLIGIBLE] = 0
+    return ShiftFactors(stable.weights, order, closure, reach_of(graph, range(len(graph))))
 
 
 def spread(graph: Graph, levels: Indices, causes: Doubles) -> Doubles:
     """`W causes`, by a sparse triangular solve. `causes` has one row for each node."""
-    from scipy.sparse.linalg import spsolve_triangular
-
-    order = np.argsort(levels, kind="stable")
-    lower = -graph.adjacency()[order][:, order]
-    signal = np.empty_like(causes)
-    signal[order] = spsolve_triangular(lower, causes[order], unit_diagonal=True)
-    return signal
+    return _solve(graph.adjacency(), levels, causes)
 
 
 def shift_operator(graph: Graph, factors: ShiftFactors, node: int) -> "coo_array[np.float32]":
-    """Rebuild `T_node` from the factors."""
-    from scipy.sparse import coo_array, eye_array
+    """Rebuild `T_node` from the factors. One with too many entries is an `InputError`.
 
-    kept = np.flatnonzero(factors.reach[:, node])
-    causes = (eye_array(len(graph)) - replace(graph, weights=factors.weights).adjacency()).tocsr()
-    operator = factors.closure[:, kept] @ causes[kept]
-    # Most terms cancel exactly in theory, and leave rounding noise in practice.
-    operator[np.abs(operator) < 1e-6 * np.abs(factors.closure).max()] = 0
-    return coo_array(operator.astype(np.float32))
+    It leaves the node and its ancestors as they are, and gives every other node what spreads
+    from them. So only their columns, and only the rows downstream of them, need any work.
+    """
+    from scipy.sparse import coo_array
+
+    from upriver.models.graph.reach import links, upstream_of
+
+    kept = upstream_of(links(graph), node)
+    leaving = kept[graph.sources] & ~kept[graph.targets]
+    columns = np.unique(graph.sources[leaving])
+    downstream = upstream_of(links(graph.reversed()), graph.targets[leaving])
+    rows, diagonal = np.flatnonzero(downstream), np.flatnonzero(kept)
+    if (entries := len(diagonal) + len(rows) * len(columns)) > LARGEST_SHIFT_ENTRIES:
+        raise InputError(
+            f"the shift operator of {quoted(graph.nodes[node])} has up to {entries:,} entries, "
+            f"and the limit is {LARGEST_SHIFT_ENTRIES:,}; apply it through the bundle's factors"
+        )
+    into = replace(graph, weights=factors.weights).adjacency()[rows]
+    block = _solve(into[:, rows], factors.levels[rows], into[:, columns].toarray())
+    down, across = np.nonzero(np.abs(block) >= NEGLIGIBLE)
+    values = np.r_[np.ones(len(diagonal)), block[down, across]].astype(np.float32)
+    places = np.r_[diagonal, rows[down]], np.r_[diagonal, columns[across]]
+    return coo_array((values, places), shape=(len(graph), len(graph))).tocsr().tocoo()
+
+
+def _solve(adjacency: "Matrix", levels: Indices, causes: Doubles) -> Doubles:
+    from scipy.sparse.linalg import spsolve_triangular
+
+    order = np.argsort(levels, kind="stable")
+    signal = np.empty_like(causes)
+    signal[order] = spsolve_triangular(
+        -adjacency[order][:, order], causes[order], unit_diagonal=True
+    )
+    return signal
 
 
 def _stable_weights(graph: Graph, levels: Indices) -> Doubles:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from upriver.models.nn.layout import Layout
 from upriver.models.nn.structure import Structure
 
 
 class DagConvolution(nn.Module):
-    """`Σ_{k∈U} T_k X Θ_k + bias`, from `[nodes, batch, inputs]` to `[nodes, batch, outputs]`.
+    """`Σ_{k∈U} T_k X Θ_k + bias`, on features in a `Layout`.
 
     No `T_k = W D_k B` is ever built. The sum equals `W Z`, where `Z[j] = (B X)[j] Φ_j`, and the
     frequency response `Φ = R[:, U] Θ` adds up the `Θ_k` of the shifts that keep node j.
@@ -32,7 +33,6 @@ class DagConvolution(nn.Module):
         transposed: bool = False,
     ) -> None:
         super().__init__()
-        self.operator = structure.operator
         self.transposed = transposed
         inputs, outputs = features or (1, 1)
         reach = None
@@ -42,7 +42,7 @@ class DagConvolution(nn.Module):
             start = start.repeat(len(structure), 1, 1)
         else:
             start = nn.init.xavier_uniform_(torch.empty(len(shifts), inputs, outputs))
-            reach = torch.tensor(structure.factors().reach[:, shifts], dtype=torch.float32)
+            reach = torch.tensor(structure.reach(shifts), dtype=torch.float32)
         self.register_buffer("reach", reach, persistent=False)
         self.coefficients = nn.Parameter(start)
         self.bias = nn.Parameter(torch.zeros(outputs))
@@ -53,10 +53,20 @@ class DagConvolution(nn.Module):
             return self.coefficients
         return (self.reach @ self.coefficients.flatten(1)).view(-1, *self.coefficients.shape[1:])
 
-    def forward(self, features: Tensor) -> Tensor:
-        first, last = self.operator.causes, self.operator.spread
+    def forward(self, features: Tensor, layout: Layout) -> Tensor:
+        first, last = layout.causes, layout.spread
         if self.transposed:
             first, last = last, first
-        spectrum, response = first(features, self.transposed), self.response()
-        filtered = spectrum * response if response.shape[1] == 1 else spectrum @ response
-        return last(filtered, self.transposed) + self.bias
+        filtered = _respond(first(features, self.transposed), self.response(), layout)
+        bias = self.bias.view(-1, 1, 1).movedim(0, layout.feature_axis)
+        return last(filtered, self.transposed) + bias
+
+
+def _respond(spectrum: Tensor, response: Tensor, layout: Layout) -> Tensor:
+    """A matrix product for each node is slow, and only needed between two wide layers."""
+    _, inputs, outputs = response.shape
+    if inputs == 1:
+        return spectrum * layout.arrange(response)
+    if outputs == 1:
+        return (spectrum * layout.arrange(response.mT)).sum(layout.feature_axis, keepdim=True)
+    return layout.arrange(layout.restore(spectrum) @ response)

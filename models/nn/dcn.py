@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 
 from upriver.models.nn.dag_convolution import DagConvolution
+from upriver.models.nn.layout import Layout
 from upriver.models.nn.part import Part
 from upriver.models.nn.structure import Structure
 
@@ -37,6 +39,7 @@ class Dcn(Part):
             shifts=shifts,
             transposed=transposed,
         )
+        self.layout, self.export_layout = Layout(structure.operator), structure.export_layout
         self.layers = nn.ModuleList(
             DagConvolution(structure, None if single_filter else sizes, shifts, transposed)
             for sizes in pairwise(features)
@@ -44,8 +47,10 @@ class Dcn(Part):
 
     def forward(self, signal: Tensor) -> Tensor:
         """Takes `[batch, nodes]`, or `[batch, nodes, features]`, and answers in the same form."""
+        layout = self.export_layout if torch.onnx.is_in_onnx_export() else self.layout
         single = signal.dim() == 2
-        features = (signal.unsqueeze(2) if single else signal).transpose(0, 1)
+        features = layout.arrange((signal.unsqueeze(2) if single else signal).transpose(0, 1))
         for depth, layer in enumerate(self.layers):
-            features = layer(features.relu() if depth else features)
+            features = layer(features.relu() if depth else features, layout)
+        features = layout.restore(features)
         return features.squeeze(2).T if single else features.transpose(0, 1)

@@ -1,46 +1,42 @@
 """The DAG Fourier transform `B = I - A` and its inverse `W`: all that layers know of a DAG."""
 
-from abc import ABC, abstractmethod
 from dataclasses import replace
 
-import torch
+from scipy.sparse import csr_array, eye_array
 from torch import Tensor, nn
 
 from upriver.models.graph.graph import Graph
+from upriver.models.graph.schedule import solve_schedule
 from upriver.models.graph.shifts import ShiftFactors
+from upriver.models.nn.matrix import DenseMap, LinearMap, SparseMap, faster_dense
 
 
-class DagOperator(nn.Module, ABC):
-    """Acts on the first axis of `[nodes, ...]`, so that a whole batch is one product."""
+class DagOperator(nn.Module):
+    """Acts on the first axis of `[nodes, ...]`, in the dense form or the sparse one."""
 
-    @abstractmethod
-    def causes(self, values: Tensor, transposed: bool = False) -> Tensor:
-        """`B values`, or `Bᵀ values`: from a signal to its causes."""
-
-    @abstractmethod
-    def spread(self, values: Tensor, transposed: bool = False) -> Tensor:
-        """`W values`, or `Wᵀ values`: from causes to their signal."""
-
-
-class DenseOperator(DagOperator):
-    """Holds `B` and `W` as matrices, which is fastest on a small graph."""
-
-    fourier: Tensor
-    closure: Tensor
+    fourier: LinearMap
+    closure: LinearMap
 
     def __init__(self, graph: Graph, factors: ShiftFactors) -> None:
         super().__init__()
-        adjacency = replace(graph, weights=factors.weights).adjacency().toarray()
-        fourier = torch.eye(len(graph)) - torch.tensor(adjacency, dtype=torch.float32)
-        self.register_buffer("fourier", fourier, persistent=False)
-        self.register_buffer("closure", torch.tensor(factors.closure), persistent=False)
+        adjacency = replace(graph, weights=factors.weights).adjacency()
+        fourier, levels = csr_array(eye_array(len(graph)) - adjacency), factors.levels
+        if factors.closure is not None and faster_dense(fourier):
+            self.fourier, self.closure = DenseMap(fourier.toarray()), DenseMap(factors.closure)
+        else:
+            downstream = solve_schedule(adjacency, levels)
+            upstream = solve_schedule(csr_array(adjacency.T), levels.max() - levels)
+            self.fourier = SparseMap.of(fourier)
+            self.closure = SparseMap(downstream, upstream)
+
+    @property
+    def dense(self) -> bool:
+        return isinstance(self.closure, DenseMap)
 
     def causes(self, values: Tensor, transposed: bool = False) -> Tensor:
-        return _apply(self.fourier.T if transposed else self.fourier, values)
+        """`B values`, or `Bᵀ values`: from a signal to its causes."""
+        return self.fourier.forward(values, transposed)
 
     def spread(self, values: Tensor, transposed: bool = False) -> Tensor:
-        return _apply(self.closure.T if transposed else self.closure, values)
-
-
-def _apply(matrix: Tensor, values: Tensor) -> Tensor:
-    return (matrix @ values.flatten(1)).reshape(values.shape)
+        """`W values`, or `Wᵀ values`: from causes to their signal."""
+        return self.closure.forward(values, transposed)

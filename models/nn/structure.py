@@ -1,11 +1,15 @@
 """The graph as networks see it."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
+from upriver.models.arrays import Mask
 from upriver.models.graph.graph import Graph
 from upriver.models.graph.order import find_cycle
+from upriver.models.graph.reach import reach_of
 from upriver.models.graph.shifts import DENSE_NODES, ShiftFactors, factorise
-from upriver.models.nn.operator import DagOperator, DenseOperator
+from upriver.models.nn.layout import DenseLayout, Layout
+from upriver.models.nn.operator import DagOperator
 
 
 class Structure:
@@ -33,6 +37,17 @@ class Structure:
             self._factors = factorise(self.graph)
         return self._factors
 
+    def reach(self, shifts: Sequence[int]) -> Mask:
+        """`R[:, shifts]`, which marks the nodes that each shift operator keeps."""
+        whole = self.factors().reach
+        return reach_of(self.graph, shifts) if whole is None else whole[:, shifts]
+
     @cached_property
     def operator(self) -> DagOperator:
-        return DenseOperator(self.graph, self.factors())
+        return DagOperator(self.graph, self.factors())
+
+    @cached_property
+    def export_layout(self) -> Layout:
+        if self.operator.dense:
+            return DenseLayout(self.operator, self.factors().levels)
+        return Layout(self.operator)

@@ -1,0 +1,90 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from scipy.sparse import random_array
+
+from tests.shapes import SHAPES, shaped_dag
+from upriver.models.bundle.onnx_runtime import OnnxRuntime
+from upriver.models.nn.dcn import Dcn
+from upriver.models.nn.matrix import MatrixProduct
+from upriver.models.nn.part import Sum
+from upriver.models.nn.structure import Structure
+from upriver.training.export import to_onnx
+
+NODES = 1_200
+
+
+class Applied(torch.nn.Module):
+    """Several products in one network, because each export takes a second."""
+
+    def __init__(self, modules, apply):
+        super().__init__()
+        self.inside, self.apply_one = torch.nn.ModuleList(modules), apply
+
+    def forward(self, signal):
+        return torch.cat([self.apply_one(module, signal.T) for module in self.inside]).T
+
+
+def exported(network, nodes):
+    return to_onnx(network.eval(), {"signal": torch.randn(2, nodes)}, ["answer"])
+
+
+def randomised(network):
+    torch.manual_seed(0)
+    for parameter in network.parameters():
+        torch.nn.init.normal_(parameter, std=0.3)
+    return network
+
+
+@torch.no_grad()
+def assert_same_answers(network, nodes, batches=(1, 5), threads=1):
+    runtime = OnnxRuntime(exported(network, nodes), threads=threads)
+    signals = [torch.randn(batch, nodes) for batch in batches]
+    with ThreadPoolExecutor(threads) as pool:
+        answers = pool.map(lambda x: runtime.run({"signal": x.numpy()}, ["answer"])[0], signals)
+    for signal, answer in zip(signals, answers, strict=True):
+        expected = network(signal).numpy()
+        np.testing.assert_allclose(answer, expected, atol=1e-5 * np.abs(expected).max())
+
+
+def test_every_shape_of_graph_in_both_directions():
+    operators = [Structure(shaped_dag(shape, NODES)).operator for shape in SHAPES]
+
+    def products(operator, values):
+        maps = operator.causes, operator.spread
+        return torch.cat([product(values, flip) for product in maps for flip in (False, True)])
+
+    assert_same_answers(Applied(operators, products), NODES)
+
+
+def test_rectangular_matrices_with_empty_rows_and_without_weights():
+    matrices = [random_array((rows, NODES), density=0.001, rng=0).tocsr() for rows in (100, 3_000)]
+    products = [MatrixProduct(matrix) for matrix in (*matrices, matrices[1].sign())]
+    assert_same_answers(Applied(products, MatrixProduct.forward), NODES)
+
+
+def test_a_sparse_dcn_is_right_on_several_threads():
+    structure = Structure(shaped_dag("random", 10_000))
+    network = randomised(Sum(Dcn(structure), Dcn(structure, transposed=True)))
+    assert_same_answers(network, 10_000, batches=(1, 2) * 10, threads=4)
+
+
+@pytest.mark.parametrize("nodes", [20, 203])
+def test_a_dense_dcn_on_shuffled_nodes(nodes):
+    structure = Structure(shaped_dag("deep and wide", nodes))
+    deep = Dcn(structure, features=[1, 8, 8, 1], shifts=range(nodes))
+    assert_same_answers(randomised(Sum(deep, Dcn(structure, transposed=True))), nodes)
+
+
+def test_a_sparse_export_is_standard_onnx_and_shares_its_constants():
+    structure = Structure(shaped_dag("random", NODES))
+    files = [exported(Dcn(structure, features=[1] * (layers + 1)), NODES) for layers in (1, 3)]
+    onnx.checker.check_model(onnx.load_from_string(files[1]), full_check=True)
+    one, three = (
+        sum(len(tensor.raw_data) for tensor in onnx.load_from_string(file).graph.initializer)
+        for file in files
+    )
+    assert three - one < 3 * NODES * 4
