@@ -14,6 +14,7 @@ _SECONDS_PER_MULTIPLICATION = 2.5e-11
 
 _aten = torch.ops.aten
 _MATRIX_PRODUCTS = {_aten.mm, _aten.bmm, _aten.addmm, _aten.baddbmm}
+_SPARSE_PRODUCTS = {_aten._embedding_bag, _aten._embedding_bag_forward_only}
 
 
 def default_budget(nodes: int) -> float:
@@ -38,4 +39,6 @@ class _Meter(TorchDispatchMode):
             self.seconds += _SECONDS_PER_VALUE * result.numel()
         if func.overloadpacket in _MATRIX_PRODUCTS:
             self.seconds += _SECONDS_PER_MULTIPLICATION * result.numel() * args[-1].shape[-2]
+        elif func.overloadpacket in _SPARSE_PRODUCTS:
+            self.seconds += _SECONDS_PER_VALUE * args[1].numel() * max(args[0].shape[1], 8)
         return result

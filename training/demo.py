@@ -1,7 +1,7 @@
 """The small models that `upriver demo` serves, on generated data."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from pydantic import JsonValue
@@ -16,7 +16,6 @@ from upriver.training.trained import TrainedModel
 
 _SITES = 16
 _ROWS = 1_200
-_OPTIONS = TrainingOptions(epochs=15, quiet=True)
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ def exhibits() -> Iterator[Exhibit]:
 
     yield Exhibit(
         "demo-spread",
-        train_diffusion(river, inputs=spills, outputs=readings, options=_OPTIONS),
+        train_diffusion(river, inputs=spills, outputs=readings, options=_options("gated-dcn")),
         f"Where will a spill at {river.nodes[2]} spread?",
         {"signal": {river.nodes[2]: 5}, "fill": 0},
     )
@@ -72,4 +71,8 @@ def _river(random: np.random.Generator) -> Graph:
 def _source_model(graph: Graph, readings: Floats, sources: Indices, arch: str) -> TrainedModel:
     table = dict(zip(graph.nodes, readings.T, strict=True))
     labelled = table | {"source": [graph.nodes[node] for node in sources]}
-    return train_source(graph, signals=labelled, options=replace(_OPTIONS, arch=arch))
+    return train_source(graph, signals=labelled, options=_options(arch))
+
+
+def _options(arch: str) -> TrainingOptions:
+    return TrainingOptions(arch=arch, epochs=15, quiet=True)

@@ -20,19 +20,25 @@ _FEWEST_NODES_FOR_THREADS = 1_000
 
 @contextmanager
 def training_on(graph: Graph, options: TrainingOptions) -> Iterator[Structure]:
-    """Inside, new tensors are on the chosen device. The caller's torch settings come back after."""
-    if options.device == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda was asked for, but torch finds no CUDA device here")
     plain = graph.without_self_loops()
     if loops := len(graph.sources) - len(plain.sources):
         log.info("Dropped %d self-loop(s): every network sees a node's own reading anyway.", loops)
+    with torch_settings(len(graph), options):
+        yield Structure(plain)
+
+
+@contextmanager
+def torch_settings(nodes: int, options: TrainingOptions) -> Iterator[None]:
+    """Inside, torch is seeded and makes tensors on the chosen device. All is restored after."""
+    if options.device == "cuda" and not torch.cuda.is_available():
+        raise InputError("--device cuda was asked for, but torch finds no CUDA device here")
     with ExitStack() as stack:
         stack.enter_context(torch.random.fork_rng(devices=[0] if options.device == "cuda" else []))
         torch.manual_seed(options.seed)
         if options.device != "cpu":
             stack.enter_context(torch.device(options.device))
-        if len(graph) < _FEWEST_NODES_FOR_THREADS:
+        if nodes < _FEWEST_NODES_FOR_THREADS:
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(1)
             stack.enter_context(threadpool_limits(1))
-        yield Structure(plain)
+        yield

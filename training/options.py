@@ -29,6 +29,9 @@ class TrainingOptions:
     ] = "auto"
     seed: Annotated[int, "The same seed gives the same model."] = 0
     device: Annotated[Literal["cpu", "cuda"], "Where to train."] = "cpu"
+    cluster: Annotated[str | None, "Fit the candidates on the Dask scheduler at this address."] = (
+        None
+    )
     quiet: Annotated[bool, "Show no progress bar."] = False
 
     def __post_init__(self) -> None:

@@ -63,7 +63,12 @@ class Problem:
 
 
 def squared_error(predicted: Tensor, rows: Rows) -> Tensor:
-    return (rows.weights * (predicted - rows.targets).square()).sum() / len(rows)
+    return squared_errors(predicted, rows).mean()
+
+
+def squared_errors(predicted: Tensor, rows: Rows) -> Tensor:
+    """One for each row."""
+    return (rows.weights * (predicted - rows.targets).square()).sum(dim=1)
 
 
 def cross_entropy(logits: Tensor, rows: Rows) -> Tensor:

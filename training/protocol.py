@@ -6,7 +6,7 @@ import numpy as np
 
 from upriver.models.arrays import Doubles, Floats, Indices
 from upriver.models.graph.graph import Graph
-from upriver.models.graph.shifts import factorise
+from upriver.models.graph.reach import reach_of
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,9 @@ class DagProcess:
     ) -> "DagProcess":
         """The filter sums 25 shifts from the later half of the nodes, each times U(-1, 1)."""
         graph = random_dag(random, nodes, edge_probability)
-        factors = factorise(graph)
         later = np.arange(nodes // 2, nodes)
         shifts = random.choice(later, min(25, len(later)), replace=False)
-        response = factors.reach[:, shifts] @ random.uniform(-1, 1, len(shifts))
+        response = reach_of(graph, shifts.tolist()) @ random.uniform(-1, 1, len(shifts))
         fourier = np.eye(nodes) - graph.adjacency().toarray()
         return cls(graph, np.linalg.solve(fourier, response[:, None] * fourier).astype(np.float64))
 

@@ -4,13 +4,14 @@ import logging
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-
-import torch
+from functools import partial
 
 from upriver.models.errors import InputError, listing, quoted
 from upriver.models.graph.order import describe_cycle, find_cycle, require_acyclic
 from upriver.models.nn.part import Part
 from upriver.training.budget import default_budget
+from upriver.training.cluster import map_trials
+from upriver.training.environment import torch_settings
 from upriver.training.fitting import validation_loss
 from upriver.training.problem import Problem, Rows
 from upriver.training.progress import progress_bar
@@ -55,22 +56,22 @@ def search(candidates: Sequence[Candidate], problem: Problem) -> list[Entry]:
         chosen = [replace(_named(candidates, problem), share=1.0)]
     budget = problem.options.budget or default_budget(len(problem.structure))
     seconds_per_share = budget / sum(candidate.share for candidate in chosen)
-    entries = [
-        _run(candidate, replace(problem, seconds=candidate.share * seconds_per_share))
-        for candidate in chosen
-    ]
-    entries = sorted((e for e in entries if math.isfinite(e.loss)), key=lambda entry: entry.loss)
+    fitted = map_trials(partial(_run, problem, seconds_per_share), chosen, problem.options.cluster)
+    entries = sorted((e for e in fitted if math.isfinite(e.loss)), key=lambda entry: entry.loss)
     if not entries:
         raise InputError("training overflowed; check the readings for absurdly large values")
     return entries
 
 
-def _run(candidate: Candidate, problem: Problem) -> Entry:
-    # Seeded afresh, so that a candidate's result does not depend on which others ran.
-    torch.manual_seed(problem.options.seed)
-    with progress_bar(candidate.name, problem.options.quiet) as progress:
-        fit = candidate.fit(replace(problem, progress=progress))
-    return Entry(candidate.name, fit, validation_loss(fit.part, problem), progress.curve)
+def _run(problem: Problem, seconds_per_share: float, candidate: Candidate) -> Entry:
+    # Seeded afresh, so that a result depends neither on which others ran nor on where.
+    with (
+        torch_settings(len(problem.structure), problem.options),
+        progress_bar(candidate.name, problem.options.quiet) as progress,
+    ):
+        seconds = candidate.share * seconds_per_share
+        fit = candidate.fit(replace(problem, seconds=seconds, progress=progress))
+        return Entry(candidate.name, fit, validation_loss(fit.part, problem), progress.curve)
 
 
 def _applicable(candidates: Sequence[Candidate], problem: Problem) -> list[Candidate]:

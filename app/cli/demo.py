@@ -1,6 +1,7 @@
 """`upriver demo`."""
 
 import json
+import logging
 import shlex
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -41,6 +42,7 @@ def _train(folder: Path) -> list["Exhibit"]:
     typer.echo("Training small models on generated data ...", err=True)
     from upriver.training.demo import exhibits
 
+    logging.getLogger("upriver.training").setLevel(logging.ERROR)  # advice on data that is ours
     trained = []
     for exhibit in exhibits():
         exhibit.model.save(folder / f"{exhibit.name}.upriver")

@@ -16,7 +16,10 @@ from upriver.app.cli.train import train_commands
 from upriver.models.errors import UpriverError
 
 _EXTRAS = {
-    **dict.fromkeys(["torch", "sklearn", "threadpoolctl", "onnxscript", "matplotlib"], "train"),
+    **dict.fromkeys(
+        ["torch", "sklearn", "threadpoolctl", "psutil", "onnx_ir", "onnxscript", "matplotlib"],
+        "train",
+    ),
     "torch_geometric": "baselines",
     "distributed": "cluster",
 }

@@ -24,7 +24,7 @@ def score_lines(manifest: "Manifest") -> Iterator[str]:
     for name, score in scores.baselines.items():
         yield f"  {name:<28} {score:<12.4g}baseline"
     if scores.simulated:
-        yield "Real incidents may score differently: check with `upriver evaluate` if you have some."
+        yield "Real incidents may score differently: if you have some, try `upriver evaluate`."
     if winners := scores.beaten_by():
         yield f"This model loses to a simple baseline on these rows: {' and '.join(winners)}."
 

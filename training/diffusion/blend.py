@@ -5,16 +5,18 @@ from collections.abc import Sequence
 from functools import partial
 
 import torch
+from torch import Tensor
 
 from upriver.models.nn.affine import Affine
 from upriver.models.nn.part import Chain, Part, Sum
 from upriver.models.nn.structure import Structure
 from upriver.training.fitting import predict
-from upriver.training.problem import Problem, Rows
+from upriver.training.problem import Problem, Rows, squared_errors
 from upriver.training.selection import Entry, Fit
 
 _VOTES = 4
-# Every member costs time in each request, so a blend has to be clearly better.
+# Every member costs time in each request, so a blend has to gain this much, and more than the
+# standard error of its gain.
 _LEAST_GAIN = 0.02
 
 
@@ -24,15 +26,21 @@ def with_blend(entries: list[Entry], problem: Problem) -> list[Entry]:
         return entries
     answers = [predict(entry.fit.part, problem.validation.inputs) for entry in entries]
 
+    def row_losses(votes: list[int]) -> Tensor:
+        mean = sum((answers[vote] for vote in votes), start=torch.zeros(())) / len(votes)
+        return squared_errors(mean, problem.validation)
+
     def loss(votes: list[int]) -> float:
-        total = sum((answers[vote] for vote in votes), start=torch.zeros(()))
-        return float(problem.loss(total / len(votes), problem.validation))
+        return float(row_losses(votes).mean())
 
     ballots = [[0]]
     for _ in range(_VOTES - 1):
         ballots.append(min(([*ballots[-1], other] for other in range(len(entries))), key=loss))
     votes = min(ballots, key=loss)
-    if loss(votes) >= (1 - _LEAST_GAIN) * entries[0].loss:
+    gains = row_losses([0]) - row_losses(votes)
+    if not gains.mean() > max(
+        _LEAST_GAIN * entries[0].loss, float(gains.std()) / len(gains) ** 0.5
+    ):
         return entries
     members = [(entries[index].fit, count / len(votes)) for index, count in Counter(votes).items()]
     fit = Fit(_blend(problem.structure, members), partial(_blend, problem.structure, members))

@@ -1,9 +1,11 @@
 """The architectures that can predict diffusion."""
 
+from collections.abc import Callable
 from functools import partial
 
+from upriver.models.nn.part import Part
 from upriver.training.aagcn import AAGCN_FOR_DIFFUSION
-from upriver.training.dcn import new_dcn
+from upriver.training.dcn import new_dcn, new_pdcn
 from upriver.training.diffusion import filters, regression
 from upriver.training.diffusion.units import choose_scaling
 from upriver.training.diffusion.upstream import fit_upstream
@@ -12,22 +14,23 @@ from upriver.training.problem import Problem
 from upriver.training.selection import Candidate, Fit
 
 
-def _fit_dcn(problem: Problem, transposed: bool) -> Fit:
+def _by_descent(new: Callable[[Problem, bool], Part], transposed: bool, problem: Problem) -> Fit:
     scaling = choose_scaling(problem)
     scaled = scaling.problem(problem)
-    dcn = new_dcn(scaled, transposed)
+    network = new(scaled, transposed)
     # Shifts that overlap all move a node's response at once, so their steps must be smaller.
-    rate = min(1e-2, 0.1 / len(dcn.settings["shifts"] or [None]))
-    fit(dcn, scaled, Schedule(rate, epochs=100, weight_decay=1e-6))
-    return Fit(scaling.around(dcn, problem.structure))
+    rate = min(1e-2, 0.15 / len(network.settings["shifts"] or [None]))
+    fit(network, scaled, Schedule(rate, epochs=100, weight_decay=1e-6))
+    return Fit(scaling.around(network, problem.structure))
 
 
 CANDIDATES = (
     Candidate("filter", filters.fit_filter, needs_dag=True, share=0.2),
     Candidate("gated-filter", filters.fit_gated_filter, needs_dag=True),
     Candidate("gated-dcn", filters.fit_gated_dcn, needs_dag=True, share=2),
-    Candidate("dcn", partial(_fit_dcn, transposed=False), needs_dag=True, share=0),
-    Candidate("dcn-t", partial(_fit_dcn, transposed=True), needs_dag=True, share=0),
+    Candidate("dcn", partial(_by_descent, new_dcn, False), needs_dag=True, share=0),
+    Candidate("dcn-t", partial(_by_descent, new_dcn, True), needs_dag=True, share=0),
+    Candidate("pdcn", partial(_by_descent, new_pdcn, False), needs_dag=True, share=0),
     AAGCN_FOR_DIFFUSION,
     Candidate(
         "upstream",

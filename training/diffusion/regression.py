@@ -19,6 +19,9 @@ from upriver.training.scaling import Units
 from upriver.training.selection import Fit
 
 _WAVES = 256
+# A few validation rows may hold no outlier by luck, so a plain fit must beat a robust one by
+# this many rows' worth of loss.
+_ROWS_OF_DOUBT = 2
 _MOST_WEIGHTS = 4_000_000
 
 
@@ -100,8 +103,11 @@ def _tune(problem: Problem, design: _Design) -> Fit:
         return validation_loss(regressor.part(penalty, robust), problem)
 
     best = min(regressor.ridge.penalties(), key=loss)
-    choices = [(best, False), *((best * factor, True) for factor in (0.3, 1.0))]
-    choice = min(choices, key=lambda choice: loss(*choice))
+    robust = min((best / 3, best, best * 3), key=partial(loss, robust=True))
+    plain_is_better = loss(best) < loss(robust, True) * (
+        1 - _ROWS_OF_DOUBT / len(problem.validation)
+    )
+    choice = (best, False) if plain_is_better else (robust, True)
     return Fit(regressor.part(*choice), partial(_refit, problem.structure, design, *choice))
 
 

@@ -1,0 +1,161 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from distributed import LocalCluster
+
+from tests.oracles import shuffled_dag
+from upriver.app.inference.predictor import Predictor
+from upriver.models.bundle.verify import verify_bundle
+from upriver.models.errors import InputError
+from upriver.models.graph.graph import Graph
+from upriver.models.metrics import nmse
+from upriver.models.nn.catalogue import rebuild
+from upriver.training.diffusion import train_diffusion
+from upriver.training.options import TrainingOptions
+from upriver.training.protocol import DagProcess
+from upriver.training.trained import answers_of
+
+GRAPH = shuffled_dag(0)
+QUICK = TrainingOptions(budget=0.5, quiet=True)
+
+
+def river(rows, seed=0):
+    """Positive loads, and what they come to downstream, with noise."""
+    random = np.random.default_rng(seed)
+    loads = random.uniform(1, 3, (rows, len(GRAPH)))
+    fourier = np.eye(len(GRAPH)) - abs(GRAPH.adjacency().toarray())
+    totals = np.linalg.solve(fourier, loads.T).T + random.normal(0, 0.1, loads.shape)
+    return loads.astype(np.float32), totals.astype(np.float32)
+
+
+def trained(inputs, outputs, graph=GRAPH, **options):
+    return train_diffusion(graph, inputs=inputs, outputs=outputs, options=replace(QUICK, **options))
+
+
+def answers(model, inputs):
+    return answers_of(model.network, torch.tensor(inputs))
+
+
+@pytest.mark.parametrize("arch", ["dcn", "dcn-t", "filter", "gated-dcn", "upstream", "kernel"])
+def test_a_bundle_answers_as_its_network_did_in_both_runtimes(arch, tmp_path):
+    model = trained(*river(200), arch=arch, gaps=arch == "kernel", epochs=20)
+    model.save(tmp_path / "model.upriver")
+    verify_bundle(tmp_path / "model.upriver")
+    served = Predictor.load(tmp_path / "model.upriver")
+
+    loads, _ = river(7, seed=1)
+    expected = answers(model, loads)["prediction"]
+    np.testing.assert_allclose(served.diffusion(loads).signal, expected, rtol=1e-4)
+    rebuilt = rebuild(served.bundle)(torch.tensor(loads))[0]
+    np.testing.assert_allclose(rebuilt.detach(), expected, rtol=1e-5)
+    assert model.manifest.metrics.model < 0.7 * model.manifest.metrics.baselines["mean"]
+    assert b"site-packages" not in served.bundle.onnx
+
+
+def test_the_same_seed_gives_the_same_bytes(tmp_path):
+    before = torch.get_rng_state()
+    for name, seed in ("first", 3), ("again", 3), ("other", 4):
+        trained(*river(60), arch="dcn", seed=seed, epochs=2).save(tmp_path / name)
+    first, again, other = ((tmp_path / name).read_bytes() for name in ("first", "again", "other"))
+    assert first == again != other
+    assert torch.get_rng_state().equal(before)
+
+
+def test_the_test_rows_take_no_part_in_the_model():
+    loads, totals = river(100)
+    spoiled = [np.r_[table[:90], 100 * table[90:]] for table in (loads, totals)]
+    honest, other = trained(loads, totals, split="time"), trained(*spoiled, split="time")
+    assert honest.manifest.leaderboard == other.manifest.leaderboard
+    assert honest.manifest.metrics != other.manifest.metrics
+    np.testing.assert_equal(answers(honest, loads), answers(other, loads))
+
+
+def test_a_cluster_finds_the_same_model():
+    loads, totals = river(60)
+    workers = {"n_workers": 1, "host": "127.0.0.1", "protocol": "tcp", "processes": False}
+    with LocalCluster(
+        dashboard_address="127.0.0.1:0", scheduler_kwargs={"dashboard": False}, **workers
+    ) as cluster:
+        remote = trained(loads, totals, cluster=cluster.scheduler_address)
+        assert cluster.scheduler.n_tasks > 1
+    assert remote.manifest == trained(loads, totals).manifest
+
+
+def test_auto_learns_the_protocol_from_few_rows():
+    random = np.random.default_rng(100)
+    process = DagProcess.random(random, 60)
+    known, fresh = process.diffusion(random, 100), process.diffusion(random, 300)
+    model = trained(known.inputs, known.outputs, process.graph, budget=2)
+    assert nmse(answers(model, fresh.inputs)["prediction"], fresh.clean_outputs) < 0.005
+    losses = [trial.loss for trial in model.manifest.leaderboard]
+    assert losses == sorted(losses)
+
+
+@pytest.mark.parametrize("share_missing", [0, 0.15])
+def test_intervals_cover_nine_in_ten(share_missing):
+    loads, totals = river(3_000)
+    loads[np.random.default_rng(0).random(loads.shape) < share_missing] = np.nan
+    found = answers(trained(loads[:1_000], totals[:1_000], arch="linear"), loads[1_000:])
+    assert 0.87 < (abs(found["prediction"] - totals[1_000:]) <= found["margin"]).mean() < 0.93
+
+
+def test_every_node_is_learned_whatever_its_scale():
+    loads, totals = river(400)
+    scales = np.geomspace(1e-6, 1e6, len(GRAPH), dtype=np.float32)
+    model = trained(loads[:300] * scales, totals[:300] * scales)
+    errors = answers(model, loads[300:] * scales)["prediction"] / scales - totals[300:]
+    assert errors.std(axis=0).max() < 0.15
+
+
+def test_constant_and_collinear_columns_do_no_harm():
+    loads, _ = river(120)
+    loads[:, 0], loads[:, 1], loads[:, 2] = 0, 5, 2 * loads[:, 3]
+    model = trained(loads[:100], 3 * loads[:100])
+    np.testing.assert_allclose(
+        answers(model, loads[100:])["prediction"], 3 * loads[100:], atol=0.02
+    )
+
+
+def test_targets_are_predicted_from_the_others_which_are_echoed():
+    _, totals = river(300)
+    totals[::7, 3] = np.nan
+    hidden = [3, 5]
+    names = [GRAPH.nodes[node] for node in hidden]
+    model = train_diffusion(GRAPH, signals=totals, targets=names, options=QUICK)
+    assert list(model.manifest.targets) == names
+    assert not model.manifest.accepts_gaps
+
+    misleading = totals.copy()
+    misleading[:, hidden] = 1e9
+    predicted = answers(model, totals)["prediction"]
+    np.testing.assert_equal(answers(model, misleading)["prediction"], predicted)
+    np.testing.assert_equal(np.delete(predicted, hidden, 1), np.delete(totals, hidden, 1))
+
+
+def test_a_cycle_is_named_for_a_dcn_and_gets_aagcn_by_default(caplog):
+    ring = Graph.from_edges([("a", "b"), ("b", "c"), ("c", "a")])
+    inputs = np.random.default_rng(0).normal(size=(50, 3))
+    with pytest.raises(InputError, match=r"dcn needs a DAG.*a → b → c → a.*--arch aagcn"):
+        trained(inputs, inputs, ring, arch="dcn")
+    leaderboard = trained(inputs, np.roll(inputs, 1, axis=1), ring).manifest.leaderboard
+    assert "aagcn" in [trial.name for trial in leaderboard]
+    assert "a → b → c → a" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"inputs": river(20)[0]}, "give --inputs and --outputs"),
+        ({"signals": river(20)[0], "targets": ["node 1x"]}, "did you mean 'node 1'"),
+        ({"signals": river(20)[0], "targets": GRAPH.nodes}, "names every node"),
+        (
+            {"inputs": river(20)[0], "outputs": np.c_[np.full(20, np.nan), np.ones((20, 11))]},
+            f"cannot learn to predict '{GRAPH.nodes[0]}'",
+        ),
+    ],
+)
+def test_unusable_data_is_refused(arguments, message):
+    with pytest.raises(InputError, match=message):
+        train_diffusion(GRAPH, **arguments)

@@ -1,0 +1,31 @@
+"""AA-GCN for diffusion."""
+
+from dataclasses import replace
+
+from upriver.models.nn.affine import Affine
+from upriver.models.nn.part import Part, Sum
+from upriver.training.aagcn import fit_with_bypass, new_aagcn
+from upriver.training.diffusion.polynomial import best_polynomial
+from upriver.training.fitting import predict
+from upriver.training.problem import Problem, Rows
+from upriver.training.scaling import Units
+from upriver.training.selection import Fit
+
+
+def fit_aagcn(problem: Problem) -> Fit:
+    """The network learns what the best linear filter leaves, in units of that remainder's size."""
+    linear, scaling = best_polynomial(problem)
+    scaled = scaling.problem(problem)
+    train, validation = (_left_by(linear, rows) for rows in (scaled.train, scaled.validation))
+    size = Units.shared(train.observed_targets()).scale
+    # Weighted up as far, so that the penalties and Adam meet a loss of the usual size.
+    for rows in (train, validation):
+        rows.weights.div_(size.square())
+    shifts, resize = linear.settings["shifts"], Affine.of(problem.structure, factor=size)
+    remainder = replace(scaled, train=train, validation=validation)
+    network = fit_with_bypass(new_aagcn(problem, shifts), shifts, resize, remainder)
+    return Fit(scaling.around(Sum(linear, network), problem.structure))
+
+
+def _left_by(linear: Part, rows: Rows) -> Rows:
+    return replace(rows, targets=rows.targets - predict(linear, rows.inputs))
