@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from upriver.models.arrays import Doubles, Floats, Indices
+from upriver.models.arrays import Doubles, Floats, Mask
 from upriver.models.graph.graph import Graph
 
 Mechanism = Callable[[Doubles, Doubles], Doubles]
@@ -24,8 +24,7 @@ class System:
     """More rows like those of `history`."""
     signals: Floats
     baselines: Floats
-    sources: Indices
-    alerted: list[str]
+    sources: Mask
 
 
 def latency(edges: Doubles, rng: Generator) -> Mechanism:
@@ -111,8 +110,8 @@ def generate(
 
     daily = np.exp(0.3 * np.sin(np.arange(500 + count) / 12))[:, None]
     normal = observe(daily, np.zeros((len(daily), nodes)))
-    sources = rng.integers(nodes, size=count)
-    faults = np.eye(nodes)[sources] * rng.uniform(0.3, 3, (count, 1))
+    sources = np.arange(nodes) == rng.integers(nodes, size=(count, 1))
+    faults = sources * rng.uniform(0.3, 3, (count, 1))
     loads = load * rng.permutation(daily)[:count]
     graph = _as_recorded(edges, wrong, rng)
     return System(
@@ -122,7 +121,6 @@ def generate(
         observe(loads, faults),
         observe(loads, 0 * faults),
         sources,
-        [graph.nodes[-1]] * count,
     )
 
 

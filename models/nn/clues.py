@@ -12,7 +12,7 @@ _TINY = 1e-30
 
 
 def clue_count(structure: Structure) -> int:
-    return 37 if structure.graph.directed else 33
+    return 42 if structure.graph.directed else 38
 
 
 def clues(
@@ -29,17 +29,21 @@ def clues(
     strength = _known(change.where(compared, score)).abs()
     moved = torch.where(strength > 0, signal - reference, 0.0).abs()
 
+    pace = profile.step / profile.scale
     sizes = [
         strength,
         score,
         change,
         profile(baseline),
-        profile.residual(score),
-        _residual_change(profile, change),
+        profile.residual(score, profile.intercept),
+        profile.residual(change * pace) / pace,
         10 * moved / (torch.minimum(signal.abs(), reference.abs()) + _TINY),
     ]
     tails = torch.where((score > 0).unsqueeze(2), profile.above, profile.below)
-    sizes_seen = torch.cat([_known(torch.stack(sizes, dim=2)).abs(), tails], dim=2)
+    measured = torch.stack(sizes, dim=2)
+    squashed = _squashed(_known(measured).abs())
+    # Where most nodes are far from normal, history is stale, and being far says little.
+    usual = squashed.sum(dim=1, keepdim=True) / (1 + (~measured.isnan()).sum(dim=1, keepdim=True))
     directions = (_known(torch.stack([score, change], dim=2)) / 3).tanh()
     *kin, below = (
         total.transpose(0, 1) for total in relatives(_across(strength.square(), moved, alerted))
@@ -59,7 +63,9 @@ def clues(
     ]
     return torch.cat(
         [
-            _squashed(sizes_seen),
+            squashed - 0.5,
+            2 * usual[..., 1:6].expand(-1, signal.shape[1], -1) - 1,
+            _squashed(tails) - 1,
             directions,
             torch.stack([fact.float() for fact in facts], dim=2),
             _character(profile).expand(signal.shape[0], -1, -1),
@@ -73,11 +79,6 @@ def _change(profile: Profile, signal: Tensor, baseline: Tensor) -> Tensor:
     growth = (profile.step / (profile.centre.abs() + _TINY)).clamp(max=0.1)
     step = profile.step + growth * (baseline - profile.centre).abs()
     return ((signal - baseline) / step).clamp(-FARTHEST, FARTHEST)
-
-
-def _residual_change(profile: Profile, change: Tensor) -> Tensor:
-    pace = profile.step / profile.scale
-    return (change - profile.inherited(change * pace) / pace) / profile.unexplained
 
 
 def _character(profile: Profile) -> Tensor:
@@ -105,4 +106,4 @@ def _known(values: Tensor) -> Tensor:
 
 
 def _squashed(sizes: Tensor) -> Tensor:
-    return (1 + sizes.clamp(max=FARTHEST)).log() - 0.5
+    return (1 + sizes.clamp(max=FARTHEST)).log()

@@ -37,6 +37,7 @@ class IncidentNetwork(Network):
     kind = "incident"
     context = ("baseline", "alerted")
     outputs = (*REQUIRED_OUTPUTS["source"], "unusual")
+    ignored: Tensor
     odds: Tensor
     """The factor and offset that calibrate the logit of any incident."""
 
@@ -45,15 +46,15 @@ class IncidentNetwork(Network):
     ) -> None:
         super().__init__(profile, detective, temperature, multiple=multiple)
         self.multiple = multiple
+        self.register_buffer("ignored", torch.zeros_like(profile.centre, dtype=torch.bool))
         self.register_buffer("odds", torch.tensor([1.0, 0.0]))
 
     def forward(self, signal: Tensor, baseline: Tensor, alerted: Tensor) -> tuple[Tensor, ...]:
         profile, detective, temperature = self.parts
         assert isinstance(profile, Profile)
         assert isinstance(detective, Detective)
-        verdict = detective(
-            clues(profile, detective.scorer.relatives, signal, baseline, alerted)
-        )
+        signal, baseline = (torch.where(self.ignored, torch.nan, x) for x in (signal, baseline))
+        verdict = detective(clues(profile, detective.scorer.relatives, signal, baseline, alerted))
         logits = temperature(verdict[:, :-1])
         unusual = (verdict[:, -1:] * self.odds[0] + self.odds[1]).sigmoid()
         return self.probabilities(logits), logits, unusual

@@ -57,15 +57,17 @@ class Profile(Part):
         scores = ((signal - self.centre) / self.scale).clamp(-FARTHEST, FARTHEST)
         return scores.where((self.count > 0) & ~signal.isnan(), torch.nan)
 
-    def inherited(self, scores: Tensor) -> Tensor:
-        """What the observed parents' z-scores add to each node's."""
-        known = torch.where(scores.isnan(), 0.0, scores)
-        theirs = known.index_select(1, self.parents.flatten()).unflatten(1, self.parents.shape)
-        return (theirs * self.slopes).sum(dim=2)
+    def inherited(self, scores: Tensor) -> tuple[Tensor, Tensor]:
+        """What the observed parents add to each z-score, and the variance that the others add."""
+        theirs = scores.index_select(1, self.parents.flatten()).unflatten(1, self.parents.shape)
+        gaps = theirs.isnan()
+        added = torch.where(gaps, 0.0, theirs * self.slopes)
+        return added.sum(dim=2), torch.where(gaps, self.slopes.square(), 0.0).sum(dim=2)
 
-    def residual(self, scores: Tensor) -> Tensor:
+    def residual(self, scores: Tensor, intercept: Tensor | float = 0.0) -> Tensor:
         """The part of the z-scores that the parents do not explain, in its own spreads."""
-        return (scores - self.intercept - self.inherited(scores)) / self.unexplained
+        added, doubt = self.inherited(scores)
+        return (scores - added - intercept) / (self.unexplained.square() + doubt).sqrt()
 
     def familiarity(self, signal: Tensor) -> Tensor:
         """The share of history that had exactly this value."""

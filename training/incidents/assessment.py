@@ -50,7 +50,12 @@ def scores(
         return measure(ranking.numpy(force=True), cases.sources.numpy(force=True))
 
     z_scores = profile(cases.signal)
-    residuals = torch.cat([*map(profile.residual, z_scores.split(rows_at_once(z_scores)))])
+    residuals = torch.cat(
+        [
+            profile.residual(rows, profile.intercept)
+            for rows in z_scores.split(rows_at_once(z_scores))
+        ]
+    )
     return Scores(
         metric="mean average precision" if multiple else "accuracy",
         model=score(torch.as_tensor(logits)),

@@ -23,7 +23,8 @@ class Gauges:
         size = typical_size(profile.centre)
         self._centre = profile.centre.where(~self._unseen, size)
         self.scale = profile.scale.where(~self._unseen, size / 10)
-        self.finest = torch.minimum(profile.unexplained, profile.step / profile.scale).clamp(max=1)
+        self._unexplained = profile.unexplained.clamp(max=1)
+        self.finest = torch.minimum(self._unexplained, profile.step / profile.scale)
         """The least push that stands out from noise, given the parents or the last reading."""
 
         lowest, highest = self._columns.quantile(0.0), self._columns.quantile(1.0)
@@ -44,11 +45,11 @@ class Gauges:
         )
         self._up = 0.5 + 0.35 * (2 * ((1 + above[:, 1]) / (1 + below[:, 1])).log()).tanh()
 
-    def ordinary(self, rows: int) -> Tensor:
-        """A reading for every node, each drawn on its own from history."""
-        shape = rows, len(self.scale)
-        invented = self._centre + self.scale * torch.randn(shape)
-        return invented.where(self._unseen, self._columns.quantile(torch.rand(shape)))
+    def filled(self, readings: Tensor) -> Tensor:
+        """With an ordinary value in each gap, in case the node comes to report."""
+        invented = self._centre + self.scale * torch.randn(readings.shape)
+        borrowed = self._columns.quantile(torch.rand(readings.shape))
+        return invented.where(self._unseen, borrowed).where(readings.isnan(), readings)
 
     def shocks(self, rows: int) -> Tensor:
         """A fault at every node: some spreads, or for a positive reading some times its level."""
@@ -71,24 +72,26 @@ class Gauges:
         moved = (readings + push * self.scale).maximum(self._floor)
         return flipped.where(flips & (push != 0), moved)
 
-    def aged(self, readings: Tensor, staleness: Tensor) -> Tensor:
-        """`[times, rows, nodes]` as they might read long after history was recorded.
-
-        Levels have drifted, singly and together, by about `staleness` spreads, and noise with them.
-        """
-        rows, nodes = shape = readings.shape[1:]
+    def drift(self, staleness: Tensor) -> Tensor:
+        """How far each node's own level has moved since history, alone and along with the rest."""
+        rows, _ = shape = len(staleness), len(self.scale)
         in_proportion = (0.05 * self._level * happens(0.4, rows, 1)).clamp(min=1)
         together = torch.randn(rows, 1) * torch.rand(shape)
-        singly = torch.randn(shape) * about_one(0.7, *shape) * happens(torch.rand(rows, 1), *shape)
-        drift = staleness * (together + singly) * in_proportion.where(~self._discrete, 0.2)
+        alone = torch.randn(shape) * about_one(0.7, *shape) * happens(torch.rand(rows, 1), *shape)
+        unit = (self._unexplained * in_proportion).where(~self._discrete, 0.2)
+        return staleness * (together + alone) * unit
+
+    def aged(self, readings: Tensor, drift: Tensor, staleness: Tensor) -> list[Tensor]:
+        """`[times, rows, nodes]` after a drift, which changes the noise along with the level."""
         drift = drift.where(~self._positive, drift.maximum(-0.8 * self._level))
         doubt = staleness.clamp(max=2) / 6
-        stretch = about_one(doubt, rows, 1) * about_one(doubt, rows, nodes)
+        stretch = about_one(doubt, len(drift), 1) * about_one(
+            doubt * self._unexplained, *drift.shape
+        )
         stretch = stretch * (1 + (drift / self._level).where(self._level > 3, 0.0))
         stretched = self._centre + (readings - self._centre) * stretch
         readings = readings.where(self._discrete | (staleness == 0), stretched)
-        together_in_time = readings.transpose(0, 1)
-        return torch.stack([self.pushed(then, drift) for then in together_in_time.unbind(1)])
+        return [self.pushed(then, drift) for then in readings]
 
     def _allowed(self, push: Tensor) -> Tensor:
         return push.where(self._side == 0, self._side * push.abs())

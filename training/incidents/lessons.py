@@ -13,6 +13,7 @@ from upriver.models.nn.profile import Profile
 from upriver.models.nn.structure import Structure
 from upriver.training.fitting import Schedule, fit, rows_at_once
 from upriver.training.incidents.chance import happens
+from upriver.training.incidents.history import folds
 from upriver.training.incidents.profiling import fit_profile
 from upriver.training.incidents.simulator import Incidents, Simulator
 from upriver.training.options import TrainingOptions
@@ -60,16 +61,15 @@ def teach(
 
 
 def _lessons(course: Course, detective: Detective, count: int) -> Rows:
-    """Each stretch of history is judged by a profile of the rest, as new readings will be.
+    """Each fold of history is judged by a profile of the rest, as new readings will be.
 
     Judged by a profile that had seen it, no normal reading would ever be a new extreme.
     """
     whole = fit_profile(course.structure, course.history)
     simulator = course.simulator(whole)
-    everything = torch.arange(len(course.history))
     lessons = []
-    for fold in everything.tensor_split(_FOLDS):
-        profile = fit_profile(course.structure, course.history[~torch.isin(everything, fold)])
+    for fold, rest in folds(len(course.history), _FOLDS):
+        profile = fit_profile(course.structure, course.history[rest])
         lessons.append((profile, simulator.draw(fold, count // _FOLDS)))
     if course.labelled:
         lessons.append((whole, _repeated(course.labelled, count)))

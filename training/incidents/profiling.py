@@ -14,6 +14,7 @@ _RESOLUTION = 1e-3
 _SMALLEST_SCALE = 1e-25
 _LARGEST = 1e36
 _OUTLIER = 6.0
+_NEGLIGIBLE_DOUBT = 0.02
 
 
 def fit_profile(structure: Structure, history: Tensor) -> Profile:
@@ -23,7 +24,9 @@ def fit_profile(structure: Structure, history: Tensor) -> Profile:
     profile = Profile(structure, parents=max(1, parents))
     history = history.clamp(-_LARGEST, _LARGEST)
     _describe_nodes(profile, history)
-    _regress_on_parents(profile, structure, profile(history))
+    scores = profile(history)
+    _regress_on_parents(profile, structure, scores)
+    _describe_misses(profile, scores)
     return profile
 
 
@@ -35,9 +38,9 @@ class Columns:
         self._sorted = values.sort(dim=0).values  # NaN sorts last
 
     def quantile(self, share: Tensor | float) -> Tensor:
-        """`share` is one number, or `[rows, columns]` of them."""
+        """`share` is one number, or `[..., columns]` of them."""
         ranks = (share * (self.count - 1).clamp(min=0)).round().long()
-        return self._sorted.gather(0, torch.atleast_2d(ranks)).view_as(ranks).nan_to_num()
+        return self._sorted.gather(0, ranks.view(-1, len(self.count))).view_as(ranks).nan_to_num()
 
     def spread(self) -> Tensor:
         """A Gaussian's standard deviation, and still above 0 where most values are the same."""
@@ -92,11 +95,16 @@ def _regress_on_parents(profile: Profile, structure: Structure, scores: Tensor) 
         inputs = tame[profile.parents[nodes]] * used[nodes].unsqueeze(2) * observed[nodes, None]
         gram = inputs @ inputs.mT + (1 + 1e-3 * len(scores)) * torch.eye(used.shape[1])
         profile.slopes[nodes] = torch.linalg.solve(gram, inputs @ tame[nodes, :, None]).squeeze(2)
-    rows = max(1, _VALUES_AT_ONCE // used.numel())
-    misses = Columns(torch.cat([part - profile.inherited(part) for part in scores.split(rows)]))
+
+
+def _describe_misses(profile: Profile, scores: Tensor) -> None:
+    pieces = scores.split(max(1, _VALUES_AT_ONCE // profile.slopes.numel()))
+    added, doubt = map(torch.cat, zip(*map(profile.inherited, pieces), strict=True))
+    complete = doubt < _NEGLIGIBLE_DOUBT
+    misses = Columns((scores - added).where(complete | (complete.sum(dim=0) < 20), torch.nan))
     profile.intercept[:] = misses.quantile(0.5)
     # A node that never varied has nothing to explain, which is not the same as an exact fit.
-    varies = profile.above[:, 1] + profile.below[:, 1] > 0
+    varies = (profile.above[:, 1] + profile.below[:, 1] > 0) & (misses.count >= 10)
     profile.unexplained[:] = misses.spread().clamp(0.05, 2).where(varies, 1.0)
 
 

@@ -66,7 +66,8 @@ class Simulator:
         self._gauges = Gauges(profile, history)
         self._spreading = Spreading(structure, profile, self._gauges.scale)
         # What is well connected fails more noticeably, and what seldom reports is seldom at work.
-        self._proneness = self._spreading.degree.sqrt() * (0.2 + profile.presence)
+        connections = (1 + self._spreading.in_degree) * (1 + self._spreading.out_degree)
+        self._proneness = connections.sqrt() * (0.2 + profile.presence)
 
     def draw(self, rows: Tensor, count: int) -> Incidents:
         """Up to `count` readings, built on these `rows` of history."""
@@ -75,37 +76,43 @@ class Simulator:
         return Incidents.joined(map(self._incidents, chosen.split(at_once)))
 
     def _incidents(self, rows: Tensor) -> Incidents:
-        count, _ = shape = len(rows), self._history.shape[1]
-        quiet = happens(_QUIET_SHARE, count, 1)
-        more = happens(self._several, count, 1) * (1 + happens(0.35, count, 1))
-        sources = choose(self._proneness.expand(shape), ~quiet * (1 + more))
-        shocks = self._gauges.shocks(count) * sources
-        effects = self._spreading.effects(shocks + self._spreading.echoes(shocks))
-        unrelated = choose(torch.ones(shape), ~quiet * torch.poisson(torch.full((count, 1), 0.6)))
-        blips = unrelated * between(2, 15, count, 1) * signs(0.5, *shape)
-
-        with_baseline = happens(0.6, count, 1)
+        count, gauges = len(rows), self._gauges
+        quiet, with_baseline = happens(_QUIET_SHARE, count, 1), happens(0.6, count, 1)
         staleness = between(0.3, 6, count, 1) * happens(0.55, count, 1)
         # With nothing else to go by, a reading far from history is unusual, whatever the reason.
         staleness = staleness.where(with_baseline | ~quiet, staleness.clamp(max=0.5))
+        drift = self._spreading.as_usual(gauges.drift(staleness))
         recorded = self._history[torch.stack([rows, self._earlier(rows)])]
-        filled = torch.stack([self._gauges.ordinary(count) for _ in recorded])
-        calm, baseline = self._gauges.aged(filled.where(recorded.isnan(), recorded), staleness)
-        signal = self._gauges.pushed(calm, effects + blips)
-        reports, reported = self._reporting(~recorded.isnan(), effects, sources)
+        calm, baseline = gauges.aged(gauges.filled(recorded), drift, staleness)
 
+        sources, effects, blips = self._faults(quiet)
+        signal = gauges.pushed(calm, effects + blips)
+        reports, reported = self._reporting(~recorded.isnan(), effects, sources)
         alerted, possible = self._alerts(effects, sources)
-        shown = ((signal - calm) / self._gauges.scale).abs() * (reports & possible & ~unrelated)
-        clearest = (shown / self._gauges.finest).where(sources, shown).amax(dim=1)
-        # A fault that leaves no trace in the readings is no incident that anyone would ask about.
-        noticed = clearest >= min(_NOTICEABLE, float(clearest[~quiet[:, 0]].nanmedian()), key=float)
+
+        # A fault that is lost in the noise or the drift is no incident that anyone would ask about.
+        shown = ((signal - calm) / gauges.scale).abs() * (reports & possible & (blips == 0))
+        clearest = (shown / gauges.finest).where(sources, shown).amax(dim=1, keepdim=True)
+        clearest /= 1 + drift.abs().mean(dim=1, keepdim=True) * ~with_baseline
+        noticed = clearest >= clearest.quantile(0.6).clamp(max=_NOTICEABLE)
         return Incidents(
             signal.where(reports, torch.nan),
             baseline.where(reported & with_baseline, torch.nan),
             alerted.float(),
             sources & possible,
             possible,
-        )[noticed | quiet[:, 0]]
+        )[(noticed | quiet)[:, 0]]
+
+    def _faults(self, quiet: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The sources, all their effects, and unrelated blips that go nowhere."""
+        rows, _ = shape = len(quiet), len(self._proneness)
+        more = happens(self._several, rows, 1) * (1 + happens(0.35, rows, 1))
+        sources = choose(self._proneness.expand(shape), ~quiet * (1 + more))
+        shocks = self._gauges.shocks(rows) * sources
+        effects = self._spreading.effects(shocks + self._spreading.echoes(shocks))
+        unrelated = choose(~sources * 1.0, ~quiet * torch.poisson(torch.full((rows, 1), 0.6)))
+        blips = between(2, 15, rows, 1) * signs(0.5, *shape) * self._gauges.finest
+        return sources, effects, unrelated * blips
 
     def _earlier(self, rows: Tensor) -> Tensor:
         """The rows of the baselines: most are from just before, and some from any other time."""

@@ -1,20 +1,19 @@
 """From a graph and normal history, with or without some labels, to a trained source model."""
 
-import logging
 from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from upriver.models.errors import InputError, listing, quoted
+from upriver.models.errors import InputError, quoted
 from upriver.models.examples import Examples
 from upriver.models.io.tables import SignalTable
 from upriver.models.nn.incident_network import Detective
 from upriver.models.nn.structure import Structure
 from upriver.training.budget import default_budget
 from upriver.training.incidents.assessment import calibrated, scores
+from upriver.training.incidents.history import split_history
 from upriver.training.incidents.lessons import Course, teach
 from upriver.training.incidents.profiling import fit_profile
 from upriver.training.incidents.sampling import affordable
@@ -24,11 +23,8 @@ from upriver.training.progress import progress_bar
 from upriver.training.split import split_rows
 from upriver.training.trained import HeldOut, TrainedModel, answers_of, describe
 
-log = logging.getLogger(__name__)
-
 NAME = "incidents"
 _ENOUGH_LABELS_TO_HOLD_OUT = 100
-_MOST_ROWS = 5_000
 _LONGEST_LESSONS = 40.0
 _HELD_OUT_NODE_ROWS_A_SECOND = 12_000
 
@@ -41,7 +37,7 @@ def train_on_history(
         raise InputError(
             f"--normal has one architecture, so leave out --arch {quoted(options.arch)}"
         )
-    readings, train, validation, test = _usable_rows(history, options)
+    readings, train, validation, test = split_history(history, options)
     taught, checked, tested = _shared_out(labelled, options)
     multiple = options.multiple_sources or bool(labelled and labelled.answers.sum(1).max() > 1)
     course = Course(structure, readings[train], taught, multiple)
@@ -64,6 +60,7 @@ def train_on_history(
     # Once scored, the model may know the held-out rows: they are the latest, and may be all that
     # a rarely seen node has.
     profile.load_state_dict(final.state_dict())
+    network.ignored[:] = torch.as_tensor(history.worded)
 
     manifest = describe(
         NAME,
@@ -71,6 +68,7 @@ def train_on_history(
         structure,
         [history.values, *([labelled.inputs, labelled.answers] if labelled else [])],
         task="source",
+        ignored=tuple(compress(history.nodes, history.worded)),
         accepts_gaps=True,
         multiple_sources=multiple,
         set_threshold=threshold,
@@ -79,34 +77,6 @@ def train_on_history(
     )
     held_out = HeldOut(unseen.inputs, unseen.sources.float().numpy(force=True), answers)
     return TrainedModel(network, structure, manifest, held_out, {NAME: progress.curve})
-
-
-def _usable_rows(history: SignalTable, options: TrainingOptions) -> tuple[Tensor, ...]:
-    """The readings, in time order if they have one, then the rows of each part of the split."""
-    order = history.time_order
-    values = history.values if order is None else history.values[order]
-    observed = ~np.isnan(values)
-    if not observed.any():
-        raise InputError(f"{history.name} holds no readings")
-    if unseen := list(compress(history.nodes, ~observed.any(axis=0))):
-        log.warning(
-            "%s has no reading of %s, so only a baseline or the neighbours can point there.",
-            history.name,
-            listing(unseen),
-        )
-    values = values[observed.any(axis=1)]
-    split = split_rows(values, options, None if order is None else np.arange(len(values)))
-    parts = [split.train, split.validation, split.test]
-    thinned = [_thinned(part, _MOST_ROWS / len(values)) for part in parts]
-    readings = torch.as_tensor(values[np.concatenate(thinned)])
-    return readings, *torch.arange(len(readings)).split([len(part) for part in thinned])
-
-
-def _thinned(rows: np.ndarray, share: float) -> np.ndarray:
-    """Evenly spaced runs of rows, so that most keep the reading that came just before them."""
-    if share >= 1:
-        return rows
-    return rows[np.arange(len(rows)) % round(50 / share) < 50]
 
 
 def _shared_out(
