@@ -13,8 +13,8 @@ class SpreadEncoder(Part):
     """Maps each row onto 0 to 1, and marks NaN and `ignored` nodes as `UNOBSERVED`.
 
     Args:
-        ambient: the row's lowest reading counts as nothing, as for heat. Otherwise every reading
-            up to 0 does, as for an infection.
+        ambient: 0 is the level of the row's cooler readings, as for heat. Otherwise it is the
+            reading 0, as for an infection. Whatever lies below counts as 0.
     """
 
     kind = "spread-encoder"
@@ -31,6 +31,18 @@ class SpreadEncoder(Part):
         excess = signal / 2
         if self.ambient:
             excess = excess - torch.where(hidden, torch.inf, excess).amin(dim=1, keepdim=True)
-        excess = torch.where(hidden, 0.0, excess).relu()
-        peak = excess.amax(dim=1, keepdim=True)
-        return torch.where(hidden, UNOBSERVED, excess / torch.where(peak > 0, peak, 1.0))
+            excess = _to_unit_peak(excess, hidden)
+            cool = ~hidden & (excess <= _mean(excess, ~hidden))
+            excess = excess - _mean(excess, cool)
+        return torch.where(hidden, UNOBSERVED, _to_unit_peak(excess, hidden))
+
+
+def _to_unit_peak(values: Tensor, hidden: Tensor) -> Tensor:
+    values = torch.where(hidden, 0.0, values).relu()
+    peak = values.amax(dim=1, keepdim=True)
+    return values / torch.where(peak > 0, peak, 1.0)
+
+
+def _mean(values: Tensor, chosen: Tensor) -> Tensor:
+    weights = chosen.float()
+    return (values * weights).sum(1, keepdim=True) / weights.sum(1, keepdim=True).clamp(min=1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from upriver.models.nn.part import Part
 from upriver.models.nn.shift_matrices import SHIFTS
 from upriver.models.nn.structure import Structure
 
-_DOUBLINGS = 6
+_MOST_WALKS = 6
 _MOST_WORK = 2e7
 _MOST_ENTRIES = 300_000
 _FAINT = 1e-3
@@ -25,17 +26,23 @@ class SpreadScorer(Part):
     """A `NodeScorer` on the readings, and on their averages over ever longer random walks.
 
     All nodes share its weights, so what it learns at one node serves at every other.
+
+    Args:
+        reach: the most lengths of walk to use.
     """
 
     kind = "spread-scorer"
     degrees: Tensor
 
-    def __init__(self, structure: Structure, *, width: int, layers: int) -> None:
-        super().__init__(width=width, layers=layers)
+    def __init__(
+        self, structure: Structure, *, width: int, layers: int, reach: int = _MOST_WALKS
+    ) -> None:
         graph = structure.graph
         parents = replace(graph, weights=np.abs(graph.weights)).adjacency()
         directions = [parents, csr_array(parents.T)] if graph.directed else [parents]
-        walks = [walk for direction in directions for walk in _walks(direction)]
+        lengths = list(islice(zip(*map(_walks, directions), strict=False), reach))
+        super().__init__(width=width, layers=layers, reach=len(lengths))
+        walks = list(chain(*lengths))
         self.walks = nn.ModuleList(map(MatrixProduct, walks))
         degrees = np.array([direction @ np.ones(len(graph)) for direction in directions]).T
         degrees = np.log(degrees / (degrees.mean() or 1) + 0.05)[:, None]
@@ -61,7 +68,7 @@ def _faint(values: Tensor) -> Tensor:
 def _walks(links: Matrix) -> Iterator[Matrix]:
     """Lazy random walks of 1, 2, 4, ... steps, for as long as they stay affordable."""
     walk = (SHIFTS["averaging"](links) + eye_array(links.shape[0], format="csr")) * 0.5
-    for _ in range(_DOUBLINGS):
+    while True:
         yield walk
         if np.diff(walk.indptr)[walk.indices].sum() > _MOST_WORK:
             return

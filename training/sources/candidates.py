@@ -9,12 +9,12 @@ from torch import Tensor
 from upriver.models.nn.affine import Affine
 from upriver.models.nn.part import Chain, Part
 from upriver.models.nn.spread_scorer import SpreadScorer
-from upriver.training.aagcn import AAGCN_FOR_SOURCES
-from upriver.training.dcn import new_dcn
+from upriver.training.dcn import new_dcn, new_pdcn
 from upriver.training.fitting import Schedule, fit, validation_loss
 from upriver.training.problem import Problem, Rows
 from upriver.training.scaling import Scaling, Units
 from upriver.training.selection import Candidate, Fit
+from upriver.training.sources.aagcn import fit_aagcn
 from upriver.training.sources.logistic import logistic_regression
 from upriver.training.sources.matched import matched_filter
 from upriver.training.sources.prior import log_prior
@@ -68,25 +68,33 @@ def _by_descent(new: Callable[[Problem], Part], schedule: Schedule) -> Callable[
     return lambda problem: Fit(_scaled(descend, problem))
 
 
-def fit_shared(problem: Problem) -> Part:
+def new_shared(problem: Problem) -> SpreadScorer:
+    options = problem.options
+    return SpreadScorer(problem.structure, width=options.width, layers=options.layers + 1)
+
+
+def fit_shared(network: SpreadScorer, problem: Problem, rate: float = 5e-3) -> Part:
     """The readings must be in units of about 1."""
-    options, structure = problem.options, problem.structure
-    network = SpreadScorer(structure, width=options.width, layers=options.layers + 1)
-    batch = max(1, min(_NODE_ROWS_IN_A_STEP // len(structure), len(problem.train) // 8, 64))
-    schedule = Schedule(rate=5e-3, epochs=30, batch=batch, weight_decay=1e-5, patience=10)
+    batch = min(_NODE_ROWS_IN_A_STEP // len(problem.structure), len(problem.train) // 8, 64)
+    schedule = Schedule(rate, epochs=30, batch=max(1, batch), weight_decay=1e-5, patience=10)
     return fit(_with_prior(network, problem), problem, schedule)
+
+
+def _fit_shared(problem: Problem) -> Fit:
+    return Fit(_scaled(lambda scaled: fit_shared(new_shared(scaled), scaled), problem))
 
 
 _DCN = Schedule(rate=5e-3, epochs=200, weight_decay=1e-4, patience=60)
 
 MATCHED = Candidate("matched-filter", _fit_matched, share=0.5, obstacle=_too_many_readings)
 LOGISTIC = Candidate("logistic", lambda problem: Fit(logistic_regression(problem)), share=0.5)
-SHARED = Candidate("shared-gnn", lambda problem: Fit(_scaled(fit_shared, problem)), share=3)
+SHARED = Candidate("shared-gnn", _fit_shared, share=3)
 CANDIDATES = (
     MATCHED,
     LOGISTIC,
     SHARED,
     Candidate("dcn-t", _by_descent(lambda p: new_dcn(p, transposed=True), _DCN), True, share=2),
     Candidate("dcn", _by_descent(lambda p: new_dcn(p, transposed=False), _DCN), True, share=0),
-    AAGCN_FOR_SOURCES,
+    Candidate("pdcn", _by_descent(lambda p: new_pdcn(p, transposed=True), _DCN), True, share=0),
+    Candidate("aagcn", fit_aagcn),
 )

@@ -13,7 +13,7 @@ from upriver.models.bundle.manifest import Scores, Trial
 from upriver.models.metrics import accuracy, mean_average_precision
 from upriver.models.nn.part import Chain, Part
 from upriver.models.nn.source_network import SourceNetwork, log_sum_exp
-from upriver.training.fitting import predict
+from upriver.training.fitting import predict, validation_loss
 from upriver.training.problem import Problem, Rows, binary_cross_entropy, cross_entropy
 from upriver.training.selection import Candidate, Entry, Fit, search
 from upriver.training.sources.calibration import fit_odds, fit_temperature, set_threshold
@@ -50,7 +50,11 @@ class Choice:
         if (~incidents).sum() >= _FEWEST_NORMAL_ROWS:
             alarm = fit_odds(log_sum_exp(predict(body, rows.inputs)), incidents)
         if winner.again:
-            body = winner.again(self.problem.train + rows)
+            # A refit that does no better on rows that it has now seen has gone astray.
+            refitted = winner.again(self.problem.train + rows)
+            body = min(
+                refitted, body, key=lambda x: validation_loss(Chain(x, temperature), self.problem)
+            )
         whole = Chain(self.reader, body)
         return SourceNetwork(whole, temperature, multiple=self.multiple, alarm=alarm)
 

@@ -89,7 +89,6 @@ def _favouring_matched(entries: list[Entry], choice: Choice) -> list[Entry]:
     body = Newcomers(best.fit.part, matched.fit.part, nodes=len(seen), multiple=choice.multiple)
     body.seen = seen
     joint = choice.calibrated(body)
-    loss = validation_loss(joint, problem)
-    if loss > best.loss + luck:
+    if validation_loss(joint, problem) > best.loss + luck:
         return entries
-    return [replace(best, fit=Fit(joint), loss=loss), *entries[1:]]
+    return [replace(best, fit=Fit(joint)), *entries[1:]]

@@ -2,34 +2,37 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import get_args
+from typing import Self, get_args
 
 import numpy as np
 import torch
 
+from upriver.models.arrays import Mask
 from upriver.models.errors import InputError, listing, quoted
-from upriver.models.examples import node_mask
+from upriver.models.examples import node_mask, node_names
+from upriver.models.graph.piece import induced, neighbourhoods
 from upriver.models.nn.spread_encoder import UNOBSERVED, SpreadEncoder
+from upriver.models.nn.spread_scorer import SpreadScorer
 from upriver.models.nn.structure import Structure
 from upriver.training.budget import default_budget
 from upriver.training.options import TrainingOptions
 from upriver.training.problem import Problem, Rows, binary_cross_entropy
 from upriver.training.selection import Fit
 from upriver.training.sources.baselines import label_propagation
-from upriver.training.sources.candidates import CANDIDATES, SHARED, fit_shared
+from upriver.training.sources.candidates import CANDIDATES, SHARED, fit_shared, new_shared
 from upriver.training.sources.choice import Choice, source_rows
 from upriver.training.sources.simulator import Process, Simulator
 from upriver.training.trained import TrainedModel
 
-_READINGS_PER_SECOND = 120_000
-_MOST_READINGS = 25_000_000
+# About one pass of the shared network, which learns most from rows that it has not seen.
+_READINGS_PER_SECOND = 200_000
+_ROWS_PER_SECOND = 1_500
+_MOST_READINGS = 20_000_000
 _HELD_OUT_READINGS = 400_000
 
-# The others learn each node's weights apart, which so broad a family of spreads defeats.
-_CANDIDATES = [
-    replace(SHARED, fit=lambda problem: Fit(fit_shared(problem))),
-    *(replace(candidate, share=0) for candidate in CANDIDATES if candidate is not SHARED),
-]
+_PIECE_NODES = 256
+_SHARE_FOR_THE_PIECE = 0.7
+_RATE_AFTER_THE_PIECE = 1e-3
 
 
 def train_on_simulation(
@@ -39,25 +42,70 @@ def train_on_simulation(
     if process not in get_args(Process):
         known = listing(get_args(Process))
         raise InputError(f"--simulate has no process {quoted(process)}; choose from {known}")
-    graph, nodes = structure.graph, len(structure)
-    sensors = node_mask(graph, observed) if observed else np.ones(nodes, np.bool_)
-    encoder = SpreadEncoder(structure, ambient=process == "heat")
-    encoder.ignored = torch.as_tensor(~sensors)
-    simulator = Simulator(graph, process, sensors, np.random.default_rng(options.seed))
+    graph = structure.graph
+    sensors = node_mask(graph, node_names(graph, observed)) | (not observed)
+    world = _World(structure, process, sensors, options)
+    seconds = options.budget or default_budget(len(graph))
+    problem = world.problem(seconds * (1 - _SHARE_FOR_THE_PIECE * world.large))
 
-    def draw(readings: float, fewest: int, most: int) -> Rows:
-        inputs, sources = simulator.draw(int(np.clip(readings / nodes, fewest, most)))
-        return source_rows(torch.as_tensor(inputs), torch.as_tensor(sources).float())
+    # The others learn each node's weights apart, which so broad a family of spreads defeats.
+    by_name = (replace(candidate, share=0) for candidate in CANDIDATES if candidate is not SHARED)
+    choice = Choice(problem, world.encoder)
+    entries = choice.search([replace(SHARED, fit=world.fit), *by_name])
 
-    seconds = options.budget or default_budget(nodes)
-    train = draw(min(_READINGS_PER_SECOND * seconds, _MOST_READINGS), 40, int(1_500 * seconds) + 40)
-    validation, test = (draw(_HELD_OUT_READINGS, 20, len(train) // 8 + 200) for _ in range(2))
-    train, validation = (replace(x, inputs=encoder(x.inputs)) for x in (train, validation))
-    choice = Choice(Problem(structure, train, validation, binary_cross_entropy, options), encoder)
-    entries = choice.search(_CANDIDATES)
-
-    encoded = encoder(test.inputs).numpy(force=True)
+    test = world.draw(len(problem.validation))
+    encoded = world.encoder(test.inputs).numpy(force=True)
     labels = np.where(encoded == UNOBSERVED, 0, 2 * encoded - 1)
     baselines = {"largest reading": encoded, "label propagation": label_propagation(graph, labels)}
     network = choice.network(entries[0].fit)
     return choice.trained(network, entries, test, baselines, accepts_gaps=True, simulated=True)
+
+
+class _World:
+    """A graph with its sensors, and the spreads that happen on it."""
+
+    def __init__(
+        self, structure: Structure, process: Process, sensors: Mask, options: TrainingOptions
+    ) -> None:
+        self.structure, self.sensors, self.options = structure, sensors, options
+        self.process: Process = process
+        self.large = len(structure) > 2 * _PIECE_NODES
+        self.random = np.random.default_rng(options.seed)
+        self.simulator = Simulator(structure.graph, process, sensors, self.random)
+        self.encoder = SpreadEncoder(structure, ambient=process == "heat")
+        self.encoder.ignored = torch.as_tensor(~sensors)
+
+    def draw(self, rows: int) -> Rows:
+        readings, sources = self.simulator.draw(rows)
+        return source_rows(torch.as_tensor(readings), torch.as_tensor(sources).float())
+
+    def problem(self, seconds: float) -> Problem:
+        """As many rows as take about so long to learn."""
+        nodes = len(self.structure)
+        readings = min(_READINGS_PER_SECOND * seconds, _MOST_READINGS)
+        rows = max(16, int(min(readings / nodes, _ROWS_PER_SECOND * seconds)))
+        held_out = max(16, min(_HELD_OUT_READINGS // nodes, rows // 8 + 200))
+        train, validation = (
+            replace(drawn, inputs=self.encoder(drawn.inputs))
+            for drawn in map(self.draw, (rows, held_out))
+        )
+        return Problem(self.structure, train, validation, binary_cross_entropy, self.options)
+
+    def fit(self, problem: Problem) -> Fit:
+        """Most of a large graph is quiet in any one spread, so most is learned on a piece of it."""
+        network = new_shared(problem)
+        if not self.large:
+            return Fit(fit_shared(network, problem))
+        piece, seconds = self._piece(), _SHARE_FOR_THE_PIECE * problem.seconds
+        small = SpreadScorer(piece.structure, **network.settings)
+        fit_shared(small, replace(piece.problem(seconds), seconds=seconds))
+        network.load_state_dict(small.state_dict())
+        rest = replace(problem, seconds=problem.seconds - seconds)
+        return Fit(fit_shared(network, rest, _RATE_AFTER_THE_PIECE))
+
+    def _piece(self) -> Self:
+        graph = self.structure.graph
+        starts = self.random.permutation(np.flatnonzero(self.sensors))[:_PIECE_NODES]
+        nodes = neighbourhoods(graph, starts, _PIECE_NODES // 2, _PIECE_NODES)
+        piece = Structure(induced(graph, nodes))
+        return type(self)(piece, self.process, self.sensors[nodes], self.options)
