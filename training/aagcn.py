@@ -1,4 +1,4 @@
-"""AA-GCN for both tasks, on any graph.
+"""Building and fitting the AA-GCN that the training options ask for, on any graph.
 
 Compression loses what happens at single nodes. Where the answer needs that, uncompressed filters
 with shared weights run beside the compressed path, and the two add up.
@@ -18,7 +18,7 @@ from upriver.models.nn.part import Chain, Part, Sum
 from upriver.training.fitting import Schedule, fit, predict, rows_at_once
 from upriver.training.polynomial import best_polynomial
 from upriver.training.problem import Problem, Rows
-from upriver.training.scaling import Scaling, Units
+from upriver.training.scaling import Units
 from upriver.training.selection import Candidate, Fit
 
 log = logging.getLogger(__name__)
@@ -26,15 +26,14 @@ log = logging.getLogger(__name__)
 # A learned graph is dense, so its nodes are limited. So are the weights of an encoder.
 _MOST_KEPT = 256
 _ENCODER_WEIGHTS = 1 << 17
+# At their published weights, the loss terms keep features too small to draw fine distinctions.
+_STRICTNESS = 0.01
 _PUBLISHED_NODES = 100
-_ROWS_FOR_A_CLASS = 100
+_BYPASS_SHARE = 0.6
 
 
-def new_aagcn(problem: Problem, shifts: Sequence[str], strictness: float = 1.0) -> Aagcn:
-    """The AA-GCN that the options ask for, starting from an answer of zero.
-
-    `strictness` multiplies the published weights of the loss terms.
-    """
+def new_aagcn(problem: Problem, shifts: Sequence[str]) -> Aagcn:
+    """The AA-GCN that the options ask for, starting from an answer of zero."""
     options, nodes = problem.options, len(problem.structure)
     kept = max(2, round(options.compression * nodes))
     if kept > _MOST_KEPT:
@@ -42,7 +41,7 @@ def new_aagcn(problem: Problem, shifts: Sequence[str], strictness: float = 1.0) 
         kept = _MOST_KEPT
     regions = min(kept, math.ceil(kept * nodes / _ENCODER_WEIGHTS))
     kept_in_region = kept // regions
-    penalties = {name: strictness * weight for name, weight in PUBLISHED_PENALTIES.items()}
+    penalties = {name: _STRICTNESS * weight for name, weight in PUBLISHED_PENALTIES.items()}
     penalties["reconstruction"] *= _PUBLISHED_NODES / nodes  # it is a sum over the nodes
     network = Aagcn(
         problem.structure,
@@ -57,6 +56,32 @@ def new_aagcn(problem: Problem, shifts: Sequence[str], strictness: float = 1.0) 
     return network
 
 
+def aagcn_schedule(problem: Problem) -> Schedule:
+    batch = min(64, 2 * rows_at_once(problem.train.inputs), len(problem.train) // 24)
+    return Schedule(rate=1e-2, epochs=60, batch=max(1, batch), weight_decay=0, patience=20)
+
+
+def fit_with_bypass(compressed: Aagcn, shifts: Sequence[str], last: Part, problem: Problem) -> Part:
+    """Fit `last(bypass + compressed)`, the bypass alone at first.
+
+    The compressed path has weights for each node, and would memorise a few rows before the shared
+    filters had learned the rule. Joining later, it stays only as far as validation bears it out.
+    """
+    options, schedule = problem.options, aagcn_schedule(problem)
+    features = [1, *[options.width] * (options.layers - 1), 1]
+    bypass = Gcn(problem.structure, features=features, shifts=shifts)
+    torch.nn.init.zeros_(bypass.filters[-1].get_parameter("coefficients"))
+    fit(Chain(bypass, last), _share_of(problem, _BYPASS_SHARE), schedule)
+    whole = Chain(Sum(bypass, compressed), last)
+    return fit(whole, _share_of(problem, 1 - _BYPASS_SHARE), replace(schedule, rate=3e-3))
+
+
+def _share_of(problem: Problem, share: float) -> Problem:
+    epochs = problem.options.epochs and max(1, round(share * problem.options.epochs))
+    options = replace(problem.options, epochs=epochs)
+    return replace(problem, options=options, seconds=share * problem.seconds)
+
+
 def _bypass(problem: Problem, shifts: Sequence[str]) -> Gcn:
     features = [1, *[problem.options.width] * (problem.options.layers - 1), 1]
     network = Gcn(problem.structure, features=features, shifts=shifts)
@@ -66,7 +91,7 @@ def _bypass(problem: Problem, shifts: Sequence[str]) -> Gcn:
 
 def _schedule(problem: Problem, largest_batch: int) -> Schedule:
     batch = min(largest_batch, 2 * rows_at_once(problem.train.inputs), len(problem.train) // 8)
-    return Schedule(rate=1e-2, epochs=60, batch=max(1, batch), weight_decay=1e-5, patience=20)
+    return Schedule(rate=1e-2, epochs=60, batch=max(1, batch), weight_decay=0, patience=20)
 
 
 def _fit_diffusion(problem: Problem) -> Fit:
@@ -77,7 +102,7 @@ def _fit_diffusion(problem: Problem) -> Fit:
     size = Units.shared(train.observed_targets()).scale
     train.targets.div_(size), validation.targets.div_(size)
     shifts = linear.settings["shifts"]
-    network = Sum(new_aagcn(problem, shifts, strictness=0.01), _bypass(problem, shifts))
+    network = Sum(new_aagcn(problem, shifts), _bypass(problem, shifts))
     fit(network, replace(scaled, train=train, validation=validation), _schedule(problem, 32))
     whole = Sum(linear, Chain(network, Affine.of(problem.structure, factor=size)))
     return Fit(scaling.around(whole, problem.structure))
@@ -87,20 +112,4 @@ def _left_by(linear: Part, rows: Rows) -> Rows:
     return replace(rows, targets=rows.targets - predict(linear, rows.inputs))
 
 
-def _fit_sources(problem: Problem) -> Fit:
-    structure, counts = problem.structure, problem.train.targets.sum(dim=0)
-    scaling = Scaling(Units.per_node(problem.train.inputs))
-    compressed = new_aagcn(problem, ["adjacency"])
-    network: Part = compressed
-    classes = int(counts.count_nonzero())
-    # The compressed path alone tells a few well-known sources apart, as in the poster.
-    if classes > len(compressed.learned_graphs()[0]) or counts.sum() < _ROWS_FOR_A_CLASS * classes:
-        scaling = Scaling(Units.shared(problem.train.inputs))
-        network = Sum(compressed, _bypass(problem, ["symmetric", "laplacian"]))
-    prior = Affine.of(structure, offset=((counts + 0.1) / len(problem.train)).log())
-    part = fit(Chain(network, prior), scaling.problem(problem), _schedule(problem, 64))
-    return Fit(scaling.around(part, structure))
-
-
 AAGCN_FOR_DIFFUSION = Candidate("aagcn", _fit_diffusion)
-AAGCN_FOR_SOURCES = Candidate("aagcn", _fit_sources)

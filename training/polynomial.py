@@ -39,7 +39,7 @@ def best_polynomial(problem: Problem) -> tuple[Gcn, Scaling]:
 def _solve(linear: Gcn, rows: Rows) -> None:
     (graph_filter,) = linear.filters
     roots = rows.weights.T.double().sqrt().reshape(-1, 1)
-    taps = roots * graph_filter.taps(rows.inputs.T.unsqueeze(2), linear.shifts).flatten(0, 1)
+    taps = roots * graph_filter.taps(rows.inputs.T.unsqueeze(2), linear.shifts.each()).flatten(0, 1)
     normal = taps.T @ taps
     normal.diagonal().add_(_RIDGE * normal.trace() + 1e-30)
     right = taps.T @ (roots * rows.targets.T.reshape(-1, 1))

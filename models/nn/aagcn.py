@@ -1,6 +1,6 @@
 """The autoencoder-aided graph convolutional network (AA-GCN): equations 4 to 6 of its poster."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
@@ -10,14 +10,14 @@ from upriver.models.nn.graph_filter import GraphFilter, Shift
 from upriver.models.nn.learned_graph import LearnedGraph
 from upriver.models.nn.part import Part
 from upriver.models.nn.regions import RegionalMap, Regions
-from upriver.models.nn.shift_matrices import shift_products
+from upriver.models.nn.shift_matrices import ShiftMatrices
 from upriver.models.nn.structure import Structure
 
 PUBLISHED_PENALTIES = {
     "reconstruction": 5e-3,
     "smoothness": 5e-5,
     "connectivity": 3e-4,
-    "sparsity": 5e-5,
+    "weights": 5e-5,
 }
 """η, β, γ and λ."""
 
@@ -64,7 +64,7 @@ def _graph_terms(adjacency: Tensor, features: Tensor) -> dict[str, Tensor]:
     return {
         "smoothness": (laplacian * (signals @ signals.T)).sum() / features.shape[1],
         "connectivity": -(degrees + _SMALLEST_DEGREE).log().sum(),
-        "sparsity": adjacency.square().sum(),
+        "weights": adjacency.square().sum(),
     }
 
 
@@ -105,8 +105,8 @@ class Aagcn(Part):
             penalties=dict(penalties),
         )
         self.regions = Regions(structure.graph, regions)
-        self.shifts = shift_products(structure.graph, shifts)
-        filters = [GraphFilter(1, width, order, len(self.shifts))]
+        self.shifts = ShiftMatrices(structure.graph, shifts)
+        filters = [GraphFilter(1, width, order, len(self.shifts.each()))]
         filters += [GraphFilter(width, width, order) for _ in kept[1:]]
         self.layers = [
             AagcnLayer(graph_filter, regions, *sizes)
@@ -121,7 +121,7 @@ class Aagcn(Part):
 
     def forward(self, signal: Tensor) -> Tensor:
         features = signal.T.unsqueeze(2)
-        shifts: Iterable[Shift] = self.shifts
+        shifts = self.shifts.each()
         for depth, layer in enumerate(self.layers):
             taps = layer.filter.taps(features, shifts)
             features, learned_shift = layer(taps if depth else self.regions.arrange(taps))

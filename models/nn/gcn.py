@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from upriver.models.nn.graph_filter import GraphFilter
 from upriver.models.nn.part import Part
-from upriver.models.nn.shift_matrices import shift_products
+from upriver.models.nn.shift_matrices import ShiftMatrices
 from upriver.models.nn.structure import Structure
 
 
@@ -32,9 +32,9 @@ class Gcn(Part):
         shifts: Sequence[str] = ("adjacency",),
     ) -> None:
         super().__init__(features=list(features), order=order, shifts=list(shifts))
-        self.shifts = shift_products(structure.graph, shifts)
+        self.shifts = ShiftMatrices(structure.graph, shifts)
         self.filters = nn.ModuleList(
-            GraphFilter(*sizes, order, len(self.shifts)) for sizes in pairwise(features)
+            GraphFilter(*sizes, order, len(self.shifts.each())) for sizes in pairwise(features)
         )
         self.biases = nn.ParameterList(torch.zeros(size) for size in features[1:])
 
@@ -42,7 +42,7 @@ class Gcn(Part):
         """The last layer's output, `[nodes, batch, features]`."""
         features = signal.T.unsqueeze(2)
         for depth, (layer, bias) in enumerate(zip(self.filters, self.biases, strict=True)):
-            features = layer(features.relu() if depth else features, self.shifts) + bias
+            features = layer(features.relu() if depth else features, self.shifts.each()) + bias
         return features
 
     def forward(self, signal: Tensor) -> Tensor:

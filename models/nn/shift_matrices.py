@@ -1,16 +1,16 @@
 """The matrices with which a polynomial filter can shift a signal along the edges of any graph."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
 from torch import nn
 
 from upriver.models.graph.graph import Graph
+from upriver.models.graph.reach import Matrix
+from upriver.models.nn.graph_filter import Shift
 from upriver.models.nn.matrix import MatrixProduct
-
-Matrix: TypeAlias = "csr_array[np.float64]"
 
 _POWER_STEPS = 30
 
@@ -49,9 +49,13 @@ SHIFTS: dict[str, Callable[[Matrix], Matrix]] = {
 }
 
 
-def shift_products(graph: Graph, names: Sequence[str]) -> nn.ModuleList:
+class ShiftMatrices(nn.Module):
     """The named `SHIFTS` and, on a directed graph, their transposes, which look downstream."""
-    matrices = [SHIFTS[name](graph.adjacency()) for name in names]
-    if graph.directed:
-        matrices += [matrix.T.tocsr() for matrix in matrices]
-    return nn.ModuleList(map(MatrixProduct, matrices))
+
+    def __init__(self, graph: Graph, names: Sequence[str]) -> None:
+        super().__init__()
+        self.products = nn.ModuleList(MatrixProduct(SHIFTS[n](graph.adjacency())) for n in names)
+        self.directions = (False, True) if graph.directed else (False,)
+
+    def each(self) -> list[Shift]:
+        return [partial(p, transposed=flip) for p in self.products for flip in self.directions]

@@ -18,9 +18,8 @@ def fit_aagcn(problem: Problem) -> Fit:
     scaled = scaling.problem(problem)
     train, validation = (_left_by(linear, rows) for rows in (scaled.train, scaled.validation))
     size = Units.shared(train.observed_targets()).scale
-    # Weighted up as far, so that the penalties and Adam meet a loss of the usual size.
-    for rows in (train, validation):
-        rows.weights.div_(size.square())
+    # However small the remainder, its loss should weigh the same against the penalties.
+    train, validation = (replace(r, weights=r.weights / size.square()) for r in (train, validation))
     shifts, resize = linear.settings["shifts"], Affine.of(problem.structure, factor=size)
     remainder = replace(scaled, train=train, validation=validation)
     network = fit_with_bypass(new_aagcn(problem, shifts), shifts, resize, remainder)

@@ -1,0 +1,42 @@
+"""The six DCN rows of the poster's table, and chosen shifts against random ones.
+
+Each row is the mean over seeds 0 to 9 of the published network and training on 100 nodes. It must
+lie within the poster's spread, or be better. The choice of 10 shifts is set against a random draw
+on the same seeds. That is about 12 minutes of one core. Name the `--out` folder of
+`upriver reproduce dcn` as the argument to reuse its trials, or a new folder to keep them.
+"""
+
+from collections.abc import Iterator
+from statistics import fmean
+
+from benchmarks.report import Figure, report
+from benchmarks.trial_store import outcomes_of
+from upriver.training.reproduce.dag_trial import Task
+from upriver.training.reproduce.dcn_poster import PUBLISHED, DcnPoster
+
+SEEDS = 10
+
+
+def scores(task: Task, method: str) -> list[float]:
+    return [outcome.score for outcome in outcomes_of(DcnPoster().trials(task, method, SEEDS))]
+
+
+def figures(task: Task, metric: str, subset: str) -> Iterator[Figure]:
+    relation, sign = ("≤", 1) if task == "diffusion" else ("≥", -1)
+    for method, poster in PUBLISHED[task].items():
+        if method.startswith("DCN"):
+            limit = poster.score + sign * poster.spread
+            detail = f"poster {poster.score} ± {poster.spread}"
+            yield Figure(
+                f"{method}, {task} {metric}", fmean(scores(task, method)), relation, limit, detail
+            )
+    chosen, drawn = scores(task, f"{subset}, chosen"), scores(task, subset)
+    wins = sum(sign * ours < sign * theirs for ours, theirs in zip(chosen, drawn, strict=True))
+    detail = f"the target is a random draw's; better on {wins} of {SEEDS} seeds"
+    yield Figure(
+        f"{subset} with chosen shifts, {metric}", fmean(chosen), relation, fmean(drawn), detail
+    )
+
+
+if __name__ == "__main__":
+    report([*figures("diffusion", "NMSE", "DCN-10"), *figures("source", "accuracy", "DCN-10-T")])

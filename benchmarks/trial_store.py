@@ -1,0 +1,15 @@
+"""Running the posters' trials for a benchmark whose optional argument is a folder to keep them."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from upriver.training.reproduce.trials import Outcome, Trial, run_trials
+
+_scratch = TemporaryDirectory()
+
+
+def outcomes_of(trials: Sequence[Trial]) -> list[Outcome]:
+    folder = Path(sys.argv[1] if len(sys.argv) > 1 else _scratch.name)
+    return list(run_trials(trials, folder / "trials").values())

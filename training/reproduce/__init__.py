@@ -1,0 +1,1 @@
+"""The experiments of the two posters, with every method in them."""
