@@ -13,7 +13,11 @@ MEGABYTE = 1 << 20
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="UPRIVER_", env_ignore_empty=True, frozen=True, use_attribute_docstrings=True
+        env_prefix="UPRIVER_",
+        env_ignore_empty=True,
+        frozen=True,
+        use_attribute_docstrings=True,
+        str_strip_whitespace=True,
     )
 
     host: str = "127.0.0.1"

@@ -10,27 +10,35 @@ from upriver.app.api.messages import Reply
 from upriver.app.inference.limits import MemoryClaim, TooLargeError
 
 
+def _declared_length(request: Request, limit: int) -> int:
+    return _within(int(request.headers.get("content-length", 0)), limit)
+
+
 async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
     """Refuse a declared length at once, and an undeclared one as soon as it passes the limit."""
+    _declared_length(request, limit)
     size = 0
-    if int(request.headers.get("content-length", 0)) <= limit:
-        async for chunk in request.stream():
-            size += len(chunk)
-            if size > limit:
-                break
-            yield chunk
-        else:
-            return
-    raise TooLargeError(f"the body is larger than the limit of {limit:,} bytes")
+    async for chunk in request.stream():
+        size = _within(size + len(chunk), limit)
+        yield chunk
 
 
 async def read_body(request: Request, limit: int, claim: MemoryClaim | None = None) -> bytes:
+    """Bytes are claimed as they come, so a client holds no more than it has sent."""
     pieces = []
+    if claim:
+        claim.require_room(_declared_length(request, limit))
     async for chunk in chunks(request, limit):
         if claim:
             claim.take(len(chunk))
         pieces.append(chunk)
     return b"".join(pieces)
+
+
+def _within(size: int, limit: int) -> int:
+    if size > limit:
+        raise TooLargeError(f"the body is larger than the limit of {limit:,} bytes")
+    return size
 
 
 class _DrainedResponse(Response):

@@ -5,7 +5,9 @@ the `Shortcut` first, and is answered in one write. Whatever it declines goes th
 """
 
 import asyncio
-from functools import lru_cache
+import socket
+from contextlib import suppress
+from functools import lru_cache, partial
 from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import (
@@ -20,6 +22,8 @@ from upriver.app.api.shortcut import Shortcut
 LARGEST_HEAD = 64 << 10
 # A client that moves fewer bytes than this within the timeout has stalled.
 LEAST_PROGRESS = 16 << 10
+# Below this many clients, accepting one at a time is quick, and shares them out among workers.
+_CROWD = 32
 
 
 class _ShortCycle:
@@ -31,12 +35,18 @@ class _ShortCycle:
 
 
 class Connection(HttpToolsProtocol):
+    def __init__(self, listener: socket.socket, **parts: Any) -> None:
+        super().__init__(**parts)
+        self._listener, self._parts = listener, parts
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._shortcut: Shortcut = self.app_state["shortcut"]
         self._held: list[bytes] | None = None
         self._head_bytes = self._progress = self._unsent = 0
         self._watchdog = self.loop.call_later(self.timeout_keep_alive, self._drop_if_stalled)
+        if len(self.connections) >= _CROWD:
+            self._accept_all_waiting()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._watchdog.cancel()
@@ -49,18 +59,24 @@ class Connection(HttpToolsProtocol):
         if self._head_bytes > LARGEST_HEAD and not self.transport.is_closing():
             self.send_400_response(f"The request's headers exceed {LARGEST_HEAD:,} bytes.")
 
+    def on_message_begin(self) -> None:
+        self.url, self.headers = b"", []
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.headers.append((name.lower(), value))
+
     def on_headers_complete(self) -> None:
         self._progress += LEAST_PROGRESS
         self._fields = dict(self.headers)
         if (
             (self.cycle is None or self.cycle.response_complete)
-            and not (self.expect_100_continue or self.flow.write_paused)
+            and not self.flow.write_paused
             and self.parser.get_method() == b"POST"
             and self._shortcut.may_take(self.url, self._fields)
         ):
             self._held = []
         else:
-            super().on_headers_complete()
+            self._hand_over(b"")
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
@@ -82,8 +98,7 @@ class Connection(HttpToolsProtocol):
             if self._shortcut.take(self, self.url, self._fields, body):
                 return
             self.cycle = previous
-            super().on_headers_complete()
-            super().on_body(body)
+            self._hand_over(body)
         super().on_message_complete()
 
     def is_closed(self) -> bool:
@@ -111,12 +126,36 @@ class Connection(HttpToolsProtocol):
         self._progress += LEAST_PROGRESS
         super().on_response_complete()
 
+    def resume_writing(self) -> None:
+        self._progress += LEAST_PROGRESS
+        super().resume_writing()
+
     def shutdown(self) -> None:
-        if self._held is not None:  # hand uvicorn the half-read request, so that it is finished
+        if self._held is not None:  # uvicorn only waits for requests that it knows of
             held, self._held = self._held, None
-            super().on_headers_complete()
-            super().on_body(b"".join(held))
+            self._hand_over(b"".join(held))
         super().shutdown()
+
+    def _accept_all_waiting(self) -> None:
+        """uvloop accepts one client a turn, so behind a crowd a health check would wait seconds."""
+        another = partial(Connection, self._listener, **self._parts)
+        with suppress(OSError):  # nobody is left
+            while True:
+                client, _ = self._listener.accept()
+                task = self.loop.create_task(self.loop.connect_accepted_socket(another, client))
+                task.add_done_callback(self.tasks.discard)
+                self.tasks.add(cast("asyncio.Task[None]", task))
+
+    def _hand_over(self, body: bytes) -> None:
+        """Replay to uvicorn what has come of the request."""
+        url, headers = self.url, self.headers
+        super().on_message_begin()
+        super().on_url(url)
+        for header in headers:
+            super().on_header(*header)
+        super().on_headers_complete()
+        if body:
+            super().on_body(body)
 
     def _drop_if_stalled(self) -> None:
         unsent = self.transport.get_write_buffer_size()

@@ -1,5 +1,6 @@
 """The middleware around every ordinary route: request id, gate, errors and journal."""
 
+import asyncio
 import time
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -8,11 +9,13 @@ from upriver.app.api.bodies import to_response
 from upriver.app.api.journal import OTHER_ROUTE
 from upriver.app.api.problems import problem
 from upriver.app.api.service import Service
+from upriver.app.inference.limits import Pacer
 
 
 class Front:
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app, self._gate, self._journal = app, service.gate, service.journal
+        self._pacer = Pacer(per_second=500)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -37,4 +40,9 @@ class Front:
         except Exception as error:
             if status:
                 raise
-            await to_response(problem(path, error, request_id))(scope, receive, send_marked)
+            reply = problem(path, error, request_id)
+        else:
+            return
+        if reply.status == 429:
+            await asyncio.sleep(self._pacer.delay(int(headers.get(b"content-length", 0))))
+        await to_response(reply)(scope, receive, send_marked)

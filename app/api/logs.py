@@ -25,5 +25,8 @@ LOG_CONFIG = {
     "formatters": {"json": {"()": JsonFormatter}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"upriver": {"level": "INFO", "handlers": []}},
+    "loggers": {
+        "upriver": {"level": "INFO", "handlers": []},
+        "upriver.models": {"level": "ERROR"},  # notices about a table may quote its cells
+    },
 }

@@ -83,7 +83,8 @@ def _explain(error: Exception) -> tuple[int, str]:
         if isinstance(error, kind):
             return status, str(error)
     if isinstance(error, HTTPException):
-        return error.status_code, error.detail
+        unrouted = error.status_code in (404, 405)
+        return error.status_code, "no such route: /docs lists them" if unrouted else error.detail
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         return 422, f"`{first['loc'][-1]}`: {first['msg']}"

@@ -2,12 +2,15 @@
 
 import logging
 import os
+import resource
 import signal
 import socket
 import tempfile
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from typing import cast
 
 import uvicorn
 from fastapi import FastAPI
@@ -30,6 +33,7 @@ logger = logging.getLogger(__name__)
 def run_server(settings: Settings, on_ready: Callable[[str], None] | None = None) -> None:
     """Serve until SIGINT or SIGTERM. `on_ready` gets the service's URL once it answers."""
     require_device(settings.device)
+    _allow_many_connections()
     with _listen(settings) as listener:
         service = Service(settings)  # a fault in the settings shows here, once, as a plain message
         alone = settings.workers == 1
@@ -37,7 +41,7 @@ def run_server(settings: Settings, on_ready: Callable[[str], None] | None = None
             partial(create_app, service) if alone else partial(_create_worker_app, settings),
             factory=True,
             workers=settings.workers,
-            http=Connection,
+            http=cast(type[Connection], partial(Connection, listener)),
             ws="none",
             lifespan="on",
             log_config=LOG_CONFIG,
@@ -58,11 +62,23 @@ def run_server(settings: Settings, on_ready: Callable[[str], None] | None = None
         service.registry.close()
         with tempfile.TemporaryDirectory(prefix="upriver-metrics-") as shared:
             os.environ[METRICS_FOLDER] = shared  # read by each worker, on import
-            Multiprocess(config, [listener]).run()
+            _Workers(config, [listener]).run()
+
+
+class _Workers(Multiprocess):
+    def terminate_all(self) -> None:
+        self.sockets[0].close()  # so that new clients are refused, and not left waiting
+        super().terminate_all()
 
 
 def _create_worker_app(settings: Settings) -> FastAPI:
     return create_app(Service(settings))
+
+
+def _allow_many_connections() -> None:
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS reports no upper limit, but has one
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def _listen(settings: Settings) -> socket.socket:
@@ -80,10 +96,12 @@ def _announce(listener: socket.socket, on_ready: Callable[[str], None] | None) -
     address, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    with socket.create_connection((host, port)) as probe:  # waits in the backlog for a worker
-        probe.sendall(b"GET /health/live HTTP/1.0\r\n\r\n")
-        if not probe.recv(1024):
-            return
+    try:
+        with socket.create_connection((host, port)) as probe:  # waits in the backlog for a worker
+            probe.sendall(b"GET /health/live HTTP/1.0\r\n\r\n")
+            probe.recv(1024)
+    except ConnectionError:  # the service stopped before it started
+        return
     logger.info("serving on %s", url, extra={"fields": {"url": url}})
     if on_ready:
         on_ready(url)

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from upriver.app.api.coding import Coders
 from upriver.app.api.gate import Gate
 from upriver.app.api.journal import Journal
 from upriver.app.inference.cache import NetworkCache
@@ -42,8 +43,7 @@ class Service:
         self.largest_upload = int(settings.max_upload_mb * MEGABYTE)
         self.limits = BatchLimits(settings.max_batch, settings.max_values)
         self.memory = RequestMemory(int(settings.request_memory_mb * MEGABYTE))
-        # Few threads, since each piece of work takes many times the memory of its bytes.
-        self.coders = ThreadPoolExecutor(2, "code")
+        self.coders = Coders(self.limits)
         self.uploaders = ThreadPoolExecutor(4, "upload")
 
     async def preload(self) -> None:

@@ -3,6 +3,7 @@
 The gate, the dialects, the batcher, the errors and the journal are those of the ordinary routes.
 """
 
+import asyncio
 import time
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,13 +17,10 @@ from upriver.app.api.problems import problem
 from upriver.app.api.service import Service
 from upriver.app.api.wire.dialects import DIALECTS, reference
 from upriver.app.api.wire.exchange import Dialect, Exchange
-from upriver.app.api.wire.requests import CSV_TYPE
-from upriver.app.inference.limits import BatchLimits, TooLargeError
+from upriver.app.inference.limits import BusyError, Pacer, TooLargeError
 from upriver.models.arrays import Floats
 
-# Up to these sizes, decoding and encoding are brief enough for the event loop.
-SMALL_BODY = 64 << 10
-SMALL_BATCH = BatchLimits(signals=256, values=16 << 10)
+SMALL_BODY = 32 << 10
 
 _PATTERNS = {route: compile_path(route)[0] for route in DIALECTS}
 
@@ -44,17 +42,16 @@ class _Target:
 class Shortcut:
     def __init__(self, service: Service) -> None:
         self._service = service
+        self._pacer = Pacer(per_second=10_000)
         self._largest_body = min(SMALL_BODY, service.largest_body)
-        self._limits = BatchLimits(
-            min(SMALL_BATCH.signals, service.limits.signals),
-            min(SMALL_BATCH.values, service.limits.values),
-        )
+        self._limits = service.limits.brief(signals=64, values=8192)
 
     def may_take(self, url: bytes, headers: Headers) -> bool:
         length = headers.get(b"content-length")
         return (
             length is not None
             and int(length) <= self._largest_body
+            and b"expect" not in headers
             and b"upgrade" not in headers
             and _target(url) is not None
         )
@@ -63,7 +60,7 @@ class Shortcut:
         """Answer the POST, now or soon, or else return False having done nothing."""
         service, target = self._service, _target(url)
         model = target and service.models.loaded(target.ref)
-        if not target or not model or CSV_TYPE in headers.get(b"content-type", b"").lower():
+        if not target or not model:
             return False
         pending = _Pending(service, client, target, service.journal.request_id(headers))
         try:
@@ -73,6 +70,9 @@ class Shortcut:
             pending.exchange = target.dialect(model, call, self._limits)
         except TooLargeError:
             return False
+        except BusyError as error:
+            delay, loop = self._pacer.delay(len(body)), asyncio.get_running_loop()
+            loop.call_later(delay, pending.set_exception, error.with_traceback(None))
         except Exception as error:
             pending.set_exception(error)
         else:

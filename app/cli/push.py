@@ -35,3 +35,5 @@ def push_bundle(
     with Client.from_settings(Settings.load(url=url, data_dir=data_dir)) as client:
         upload = client.upload(path, name, alias=alias)
     typer.echo(f"{upload.name}@{upload.version}")
+    if upload.created and upload.version > 1 and alias is None:
+        typer.echo("No alias was moved. To serve this version, push with --alias live.", err=True)

@@ -85,7 +85,9 @@ class Client:
         if response.headers.get("content-type") == "application/problem+json":
             detail = response.json()["detail"]
         if status == 401:
-            detail = "the token is missing or wrong: set UPRIVER_TOKEN to that of the service"
+            detail = (
+                "the token is missing or wrong: set UPRIVER_TOKEN, or the service's data folder"
+            )
         raise ServiceError(f"{self._url} answered {status}: {detail}", status)
 
 

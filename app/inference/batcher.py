@@ -17,6 +17,7 @@ from upriver.models.arrays import Floats
 # The work in one batch, reckoned as if each signal ran alone.
 _INLINE_SECONDS = 0.004
 _THREADED_SECONDS = 0.05
+_TURN_SECONDS = 0.008
 
 
 class Waiter(Protocol):
@@ -64,13 +65,23 @@ class _Lane:
         self._reported_depth = 0
 
     def run_next(self) -> None:
-        batch = self._take()
-        self._deliver(batch, self._run(batch))
+        # Yield to the loop in good time, but not after every batch: under overload, the loop would
+        # then spend its time on refusals.
+        until = time.perf_counter() + _TURN_SECONDS
+        while self.jobs and time.perf_counter() < until:
+            batch = self._take()
+            _deliver(batch, self._run(batch))
+        self._schedule_next()
+
+    def _schedule_next(self) -> None:
+        self.active = bool(self.jobs)
+        if self.active:
+            asyncio.get_running_loop().call_soon(self.run_next)
 
     def _take(self) -> list[Job]:
         batch: list[Job] = []
         rows = 0
-        while self.jobs and rows < max(self.rows, 1):
+        while self.jobs and (rows < self.rows or not rows):
             job = self.jobs.popleft()
             if not job[1].cancelled():
                 batch.append(job)
@@ -92,24 +103,25 @@ class _Lane:
         half = len(batch) // 2
         return self._run(batch[:half]) + self._run(batch[half:])
 
-    def _deliver(self, batch: list[Job], outcomes: list[Outcome]) -> None:
-        self.active = bool(self.jobs)
-        if self.active:
-            asyncio.get_running_loop().call_soon(self.run_next)
-        for (_, waiter), outcome in zip(batch, outcomes, strict=True):
-            if waiter.cancelled():
-                continue
-            if isinstance(outcome, list):
-                waiter.set_result(outcome)
-            else:
-                waiter.set_exception(outcome)
-
 
 class _ThreadedLane(_Lane):
     def run_next(self) -> None:
+        def finish(running: asyncio.Future[list[Outcome]]) -> None:
+            _deliver(batch, running.result())
+            self._schedule_next()
+
         batch = self._take()
-        running = asyncio.get_running_loop().run_in_executor(None, self._run, batch)
-        running.add_done_callback(lambda done: self._deliver(batch, done.result()))
+        asyncio.get_running_loop().run_in_executor(None, self._run, batch).add_done_callback(finish)
+
+
+def _deliver(batch: list[Job], outcomes: list[Outcome]) -> None:
+    for (_, waiter), outcome in zip(batch, outcomes, strict=True):
+        if waiter.cancelled():
+            continue
+        if isinstance(outcome, list):
+            waiter.set_result(outcome)
+        else:
+            waiter.set_exception(outcome)
 
 
 def _run_together(predictor: Predictor, queries: list[Query[Any]]) -> list[Outcome]:

@@ -1,8 +1,11 @@
 """How much one request may ask, and how much all of them may hold."""
 
+import time
 from dataclasses import dataclass
 
 from upriver.models.errors import InputError, UpriverError
+
+_REFUSED_BYTES_PER_SECOND = 100e6
 
 
 class TooLargeError(InputError):
@@ -17,6 +20,16 @@ class BusyError(UpriverError):
 class BatchLimits:
     signals: int
     values: int
+    patient: bool = True
+
+    def brief(self, signals: int, values: int) -> "BatchLimits":
+        """Tighter limits, for a first try that must not take long."""
+        return BatchLimits(min(signals, self.signals), min(values, self.values), patient=False)
+
+    def require_patience(self) -> None:
+        """Call before work that can be long however small the batch."""
+        if not self.patient:
+            raise TooLargeError
 
     def check(self, signals: int, nodes: int) -> None:
         """Call before any array is made: a few bytes of sparse request can stand for gigabytes."""
@@ -42,10 +55,12 @@ class MemoryClaim:
         self._memory = memory
         self._size = 0
 
+    def require_room(self, size: int) -> None:
+        """New requests get only half the budget, so that those already begun can finish."""
+        self._require(size, self._memory.budget // 2)
+
     def take(self, size: int) -> None:
-        memory = self._memory
-        if memory.held > self._size and memory.held + size > memory.budget:  # one always fits
-            raise BusyError("too many large requests are in progress: try again shortly")
+        self._require(size, self._memory.budget)
         self.add(size)
 
     def add(self, size: int) -> None:
@@ -55,3 +70,23 @@ class MemoryClaim:
 
     def release(self) -> None:
         self.add(-self._size)
+
+    def _require(self, size: int, budget: int) -> None:
+        held = self._memory.held
+        if size and held > self._size and held + size > budget:  # a lone request always fits
+            raise BusyError("too many large requests are in progress: try again shortly")
+
+
+class Pacer:
+    """Spaces out refusals, so that clients who retry at once cannot take up the event loop."""
+
+    def __init__(self, per_second: int) -> None:
+        self._gap = 1 / per_second
+        self._free_at = 0.0
+
+    def delay(self, body_size: int) -> float:
+        """The seconds to hold the next refusal: none unless they come thick, and never above 1."""
+        now = time.monotonic()
+        delay = min(max(self._free_at - now, 0), 1)
+        self._free_at = now + delay + self._gap + body_size / _REFUSED_BYTES_PER_SECOND
+        return delay

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ class SignalReader:
         self._graph = graph
         self._size = len(graph)
         self._pack = struct.Struct(f"{self._size}f").pack
+        self._in_order = itemgetter(*graph.nodes)
         self._required = np.full(self._size, not manifest.accepts_gaps)
         self._required[self.positions(manifest.ignored)] = False
 
@@ -67,12 +69,14 @@ class SignalReader:
         return np.ndarray((len(signals), self._size), np.float32, packed)
 
     def _packed(self, signal: Any) -> bytes:
-        """One signal as float32. A plain list of numbers is common, and `struct` is quickest."""
+        """One signal as float32. `struct` is quickest for a whole one; NumPy takes the rest."""
         if isinstance(signal, dict):
-            names, values = tuple(signal), signal.values()
-            if names != self._graph.nodes:
-                return self._by_name(names, [list(values)]).tobytes()
-            signal = list(values)
+            if len(signal) == self._size > 1:
+                try:
+                    return self._pack(*self._in_order(signal))
+                except (KeyError, struct.error, OverflowError):
+                    pass
+            return self._by_name(list(signal), [list(signal.values())]).tobytes()
         if isinstance(signal, list):
             try:
                 return self._pack(*signal)

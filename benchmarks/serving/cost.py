@@ -17,11 +17,11 @@ import numpy as np
 from benchmarks.report import Figure, report
 from benchmarks.serving import peers
 from benchmarks.serving.load import Request, cpu_seconds, load
-from benchmarks.serving.models import export_models
+from benchmarks.serving.models import export_dcn, export_transposed_dcn
 from tests.app.servers import TOKEN, eventually, running_server
 from upriver.app.inference.predictor import Predictor
 
-ROUNDS = 3
+ROUNDS = 5
 SECONDS = 1
 SIGNAL = np.random.default_rng(0).standard_normal(100).round(6).tolist()
 TENSOR = {"inputs": [{"name": "signal", "shape": [1, 100], "datatype": "FP32", "data": SIGNAL}]}
@@ -75,13 +75,13 @@ def microseconds(process, request, connections):
     before = cpu_seconds(process)
     with load(request, connections=connections, seconds=SECONDS) as (outcomes, _):
         pass
-    assert outcomes["200"] == outcomes.total(), outcomes
-    return 1e6 * (cpu_seconds(process) - before) / outcomes["200"]
+    assert outcomes["ok"] == outcomes.total(), outcomes
+    return 1e6 * (cpu_seconds(process) - before) / outcomes["ok"]
 
 
 def measure(folder):
     """The cost of each server or kind of request, by its name and the number of connections."""
-    dcn, transposed = export_models(folder)
+    dcn, transposed = export_dcn(folder / "dcn"), export_transposed_dcn(folder / "dcn-t")
     predictor, network = Predictor.load(dcn), folder / "model.onnx"
     network.write_bytes(predictor.bundle.onnx)
     with ExitStack() as stack:

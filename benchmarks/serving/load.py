@@ -15,14 +15,21 @@ wrk.method, wrk.body = "POST", io.open([[{body}]], "rb"):read("*a")
 {headers}
 outcomes = {{}}
 function setup(thread) worker = thread end
-function response(status, headers, body)
-  local outcome = {outcome}
-  outcomes[outcome] = (outcomes[outcome] or 0) + 1
-end
+{response}
 function done(summary)
   local errors = summary.errors
   print("outcome", "broken", errors.connect + errors.read + errors.write + errors.timeout)
-  for outcome, count in pairs(worker:get("outcomes")) do print("outcome", outcome, count) end
+  local counts = worker:get("outcomes")
+  if not next(counts) then
+    counts = {{ok = summary.requests - errors.status, refused = errors.status}}
+  end
+  for outcome, count in pairs(counts) do print("outcome", outcome, count) end
+end
+"""
+_RESPONSE = """
+function response(status, headers, body)
+  local outcome = {}
+  outcomes[outcome] = (outcomes[outcome] or 0) + 1
 end
 """
 
@@ -40,18 +47,19 @@ class Request:
 
 
 @contextmanager
-def load(request, *, connections, seconds, outcome="status"):
-    """Repeat `request` in the background, and yield a count of outcomes that is filled at the end.
+def load(request, *, connections, seconds, outcome=None):
+    """Repeat `request` in the background. Yield wrk, and a count of outcomes filled at the end.
 
-    `outcome` is a Lua expression of `status` and `body`. Socket errors count as "broken".
-    The load lasts for `seconds`, and the block waits for it.
+    An outcome is "ok", "refused" or, for a socket error, "broken". `outcome`, a Lua expression of
+    `status` and `body`, tells answers apart further, but slows wrk. The block waits for wrk to end.
     """
     outcomes = Counter()
     with tempfile.TemporaryDirectory() as folder:
         body, script = Path(folder, "body"), Path(folder, "load.lua")
         body.write_bytes(request.body)
         headers = "\n".join(f'wrk.headers["{k}"] = "{v}"' for k, v in request.headers.items())
-        script.write_text(_SCRIPT.format(body=body, headers=headers, outcome=outcome))
+        response = _RESPONSE.format(outcome) if outcome else ""
+        script.write_text(_SCRIPT.format(body=body, headers=headers, response=response))
         options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=30s", "-s", script]
         with subprocess.Popen(["wrk", *options, request.url], stdout=subprocess.PIPE) as wrk:
             yield outcomes, wrk

@@ -8,19 +8,25 @@ from upriver.training.options import TrainingOptions
 from upriver.training.protocol import DagProcess
 from upriver.training.sources import train_source
 
+PROCESS = DagProcess.random(np.random.default_rng(0))
+_QUICKLY = {"epochs": 1, "quiet": True}  # only speed matters here
 
-def export_models(folder):
-    """Return the two bundles' paths. One pass of training is enough, since only speed matters."""
-    random = np.random.default_rng(0)
-    process = DagProcess.random(random)
-    graph, spreading, incidents = process.graph, process.diffusion(random), process.sources(random)
-    inputs, outputs, signals = (
-        pd.DataFrame(rows, columns=graph.nodes)
-        for rows in (spreading.inputs, spreading.outputs, incidents.signals)
-    )
-    signals = signals.assign(source=np.array(graph.nodes)[incidents.sources])
-    dcn, transposed = (TrainingOptions(arch, epochs=1, quiet=True) for arch in ("dcn", "dcn-t"))
-    paths = folder / "dcn.upriver", folder / "dcn-t.upriver"
-    train_diffusion(graph, inputs=inputs, outputs=outputs, options=dcn).save(paths[0])
-    train_source(graph, signals=signals, options=transposed).save(paths[1])
-    return paths
+
+def export_dcn(path, **options):
+    samples = PROCESS.diffusion(np.random.default_rng(0), count=200)
+    inputs, outputs = _table(samples.inputs), _table(samples.outputs)
+    options = TrainingOptions("dcn", **_QUICKLY, **options)
+    train_diffusion(PROCESS.graph, inputs=inputs, outputs=outputs, options=options).save(path)
+    return path
+
+
+def export_transposed_dcn(path):
+    samples = PROCESS.sources(np.random.default_rng(0), count=200)
+    signals = _table(samples.signals).assign(source=np.array(PROCESS.graph.nodes)[samples.sources])
+    options = TrainingOptions("dcn-t", **_QUICKLY)
+    train_source(PROCESS.graph, signals=signals, options=options).save(path)
+    return path
+
+
+def _table(rows):
+    return pd.DataFrame(rows, columns=PROCESS.graph.nodes)

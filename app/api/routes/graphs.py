@@ -1,6 +1,5 @@
 """A model's graph, its shift operators, and the graphs that it learned."""
 
-import asyncio
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -91,5 +90,4 @@ async def _answer(
         fields = {"model": model.name, "version": model.version} | describe(model.predictor.bundle)
         return orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
 
-    body = await asyncio.get_running_loop().run_in_executor(service.coders, encode)
-    return Response(body, media_type="application/json")
+    return Response(await service.coders.run(encode), media_type="application/json")

@@ -1,5 +1,6 @@
 """Probes and metrics."""
 
+import asyncio
 import os
 from pathlib import Path
 
@@ -29,14 +30,19 @@ async def ready(service: TheService) -> dict[str, bool]:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def metrics() -> Response:
+async def metrics() -> Response:
     """Prometheus metrics, summed over the workers."""
+    text = await asyncio.to_thread(_exposition)  # not FastAPI's pool, which an outage can fill
+    return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
+
+
+def _exposition() -> bytes:
     registry = REGISTRY
     if folder := os.environ.get(METRICS_FOLDER):
         _forget_dead_workers(folder)
         registry = CollectorRegistry()
         multiprocess.MultiProcessCollector(registry, folder)  # type: ignore[no-untyped-call]
-    return PlainTextResponse(generate_latest(registry), media_type="text/plain; version=0.0.4")
+    return generate_latest(registry)
 
 
 def _forget_dead_workers(folder: str) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -54,21 +55,21 @@ async def sources(ref: Ref, request: Request, service: TheService, claim: Claim)
 async def predict(
     service: Service, ref: str, dialect: Dialect, request: Request, claim: MemoryClaim
 ) -> Response:
-    loop = asyncio.get_running_loop()
     model = await service.models.get(ref)
     model.batcher.require_room()  # before the body is read, so that a refusal is cheap
     body = await read_body(request, service.largest_body, claim)
     call = Call(dict(request.scope["headers"]), request.scope["query_string"], body)
-    exchange = await loop.run_in_executor(service.coders, dialect, model, call, service.limits)
+    exchange, brief = await service.coders.decode(dialect, model, call)
 
     query = exchange.query
-    claim.take(query.inputs["signal"].nbytes * (len(query.inputs) + len(query.outputs)))
+    arrays = query.inputs["signal"].nbytes * (len(query.inputs) + len(query.outputs))
+    claim.take(max(0, arrays - len(body)))
     model.batcher.require_room()
-    outputs: asyncio.Future[list[Floats]] = loop.create_future()
+    outputs: asyncio.Future[list[Floats]] = asyncio.get_running_loop().create_future()
     model.batcher.submit(query, outputs)
     await _unless_client_leaves(request, outputs)
 
-    reply = await loop.run_in_executor(service.coders, exchange.reply, outputs.result())
+    reply = await service.coders.run(partial(exchange.reply, outputs.result()), brief=brief)
     claim.add(len(reply.body))
     return to_response(reply)
 

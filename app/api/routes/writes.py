@@ -7,6 +7,7 @@ from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 
 from upriver.app.api.bodies import chunks, read_body
 from upriver.app.api.openapi import BYTES, Name, json_body
@@ -65,7 +66,7 @@ async def upload_version(
 @router.delete("/versions/{version}", status_code=204, response_class=Response)
 async def delete_version(name: Name, version: int, service: TheService, actor: Actor) -> None:
     """Refused with 409 while an alias points at the version. Its number is never used again."""
-    await asyncio.to_thread(service.registry.delete_version, name, version, actor=actor)
+    await run_in_threadpool(service.registry.delete_version, name, version, actor=actor)
     await service.models.refresh(name)
 
 
@@ -78,14 +79,14 @@ async def move_alias(
     body = await read_body(request, _LARGEST_ALIAS_BODY)
     number = decode_json(_ALIAS_DECODER, body, _LARGEST_ALIAS_BODY).version
     await service.models.get(str(Reference(name, number)))
-    await asyncio.to_thread(service.registry.set_alias, name, alias, number, actor=actor)
+    await run_in_threadpool(service.registry.set_alias, name, alias, number, actor=actor)
     await service.models.refresh(name)
     return MovedAlias(name=name, alias=alias, version=number)
 
 
 @router.delete("/aliases/{alias}", status_code=204, response_class=Response)
 async def delete_alias(name: Name, alias: str, service: TheService, actor: Actor) -> None:
-    await asyncio.to_thread(service.registry.delete_alias, name, alias, actor=actor)
+    await run_in_threadpool(service.registry.delete_alias, name, alias, actor=actor)
     await service.models.refresh(name)
 
 
@@ -94,6 +95,6 @@ async def _receive(request: Request, limit: int, upload: Upload) -> None:
     async for chunk in chunks(request, limit):
         pending += chunk
         if len(pending) >= _WRITE_BYTES:
-            await asyncio.to_thread(upload.write, bytes(pending))
+            await run_in_threadpool(upload.write, bytes(pending))
             pending.clear()
-    await asyncio.to_thread(upload.write, bytes(pending))
+    await run_in_threadpool(upload.write, bytes(pending))

@@ -33,7 +33,7 @@ class DiffusionExchange:
     def __init__(self, model: LoadedModel, call: Call, limits: BatchLimits) -> None:
         subject = model.predictor.subject
         subject.require("diffusion")
-        request, signals = _DIFFUSION_READER.read(call, subject.graph.nodes, limits)
+        request, signals = _DIFFUSION_READER.read(call, subject.manifest, limits)
         self.query = DiffusionQuery(subject, signals, request.fill, request.interval)
         self._model, self._single, self._top_k = model, request.signal is not None, request.top_k
         self._chosen: Indices | None = None
@@ -85,7 +85,9 @@ class SourceExchange:
     def __init__(self, model: LoadedModel, call: Call, limits: BatchLimits) -> None:
         subject = model.predictor.subject
         subject.require("source")
-        request, signals = _SOURCE_READER.read(call, subject.graph.nodes, limits)
+        request, signals = _SOURCE_READER.read(call, subject.manifest, limits)
+        if request.explain:
+            limits.require_patience()
         baseline: Any = request.baseline
         if isinstance(baseline, list) and baseline and isinstance(baseline[0], list | dict):
             limits.check(len(baseline), len(subject.graph))

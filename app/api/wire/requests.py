@@ -11,6 +11,8 @@ from upriver.app.api.messages import Call
 from upriver.app.api.wire.exchange import decode_float32, decode_json
 from upriver.app.inference.limits import BatchLimits
 from upriver.app.inference.signals import Signals
+from upriver.models.arrays import Floats
+from upriver.models.bundle.manifest import Manifest
 from upriver.models.errors import InputError
 
 RAW_TYPE = b"application/octet-stream"
@@ -67,15 +69,14 @@ class RequestReader(Generic[Request]):
         self._decoder = msgspec.json.Decoder(kind)
         self._options = lru_cache(64)(self._parse_options)
 
-    def read(
-        self, call: Call, nodes: tuple[str, ...], limits: BatchLimits
-    ) -> tuple[Request, Signals]:
+    def read(self, call: Call, manifest: Manifest, limits: BatchLimits) -> tuple[Request, Signals]:
         """The request, and its signals. Only JSON sets `request.signal` or `request.signals`."""
+        nodes = len(manifest.nodes)
         media_type = call.headers.get(b"content-type", b"").lower()
         if media_type.startswith((RAW_TYPE, CSV_TYPE)):
             raw = media_type.startswith(RAW_TYPE)
-            rows = decode_float32(call.body, len(nodes)) if raw else _csv(call.body, nodes, limits)
-            limits.check(len(rows), len(nodes))
+            rows = decode_float32(call.body, nodes) if raw else _csv(call.body, manifest, limits)
+            limits.check(len(rows), nodes)
             return self._kind(**self._options(call.query_string)), rows
 
         # Any other type is read as JSON, since `curl -d` calls its JSON a form.
@@ -85,7 +86,7 @@ class RequestReader(Generic[Request]):
         signals = request.signals if request.signal is None else [request.signal]
         if not signals or (request.signal is not None and request.signals is not None):
             raise InputError("give either `signal`, or `signals` with at least one signal in it")
-        limits.check(len(signals), len(nodes))
+        limits.check(len(signals), nodes)
         return request, signals
 
     def _parse_options(self, query_string: bytes) -> dict[str, Any]:
@@ -100,9 +101,10 @@ class RequestReader(Generic[Request]):
         return {name: getattr(request, name) for name in options}
 
 
-def _csv(body: bytes, nodes: tuple[str, ...], limits: BatchLimits) -> Any:
+def _csv(body: bytes, manifest: Manifest, limits: BatchLimits) -> Floats:
+    limits.require_patience()
     from upriver.models.io.tables import read_table  # slow to import, and rarely needed
 
-    lines = max(body.count(b"\n"), body.count(b"\r"))
-    limits.check(lines - 1, len(nodes))
-    return read_table(body, nodes).values
+    return read_table(
+        body, manifest.nodes, ignored=manifest.ignored, max_cells=limits.values
+    ).values

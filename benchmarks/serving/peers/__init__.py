@@ -48,7 +48,8 @@ def _running(command, network, port_and_path, **variables):
     variables |= {"NETWORK": network, "PYTHONPATH": HERE}
     variables |= {"ORT_DISABLE_TELEMETRY": 1, "OTEL_SDK_DISABLED": "true"}
     env = os.environ | {name: str(value) for name, value in variables.items()}
-    process = subprocess.Popen(command, env=env, cwd=network.parent, stdout=subprocess.DEVNULL)
+    with network.with_name("peers.log").open("ab") as log:
+        process = subprocess.Popen(command, env=env, cwd=network.parent, stdout=log, stderr=log)
     try:
         yield process, f"http://127.0.0.1:{port_and_path}"
     finally:

@@ -14,7 +14,13 @@ _SAME_RUNTIME = f"onnxruntime=={version('onnxruntime')}"
 REQUIREMENTS = {
     "protocol-clients": ["tritonclient[http]==2.76.0", "kserve==0.21.0"],
     "mosec": ["mosec==0.9.8", "orjson", _SAME_RUNTIME],
-    "mlserver": ["mlserver==1.7.0", _SAME_RUNTIME],
+    "mlserver": [
+        "mlserver==1.7.1",
+        _SAME_RUNTIME,
+        # These have only beta releases, which pip does not match up unaided.
+        "opentelemetry-instrumentation-fastapi>=0.50b0",
+        "opentelemetry-instrumentation-grpc>=0.50b0",
+    ],
 }
 _HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "upriver-environments"
 

@@ -173,3 +173,20 @@ def test_a_start_that_cannot_work_is_one_plain_message(server, tmp_path, setting
     [message] = result.stderr.splitlines()
     assert result.returncode == 1
     assert cause in message
+
+
+def test_a_full_queue_answers_429_and_then_recovers(tmp_path):
+    with running_server(tmp_path, max_queue=1) as server, ExitStack() as stack:
+        server.upload("spreading", diffusion_bundle(tmp_path / "bundle"), alias="live")
+        crowd = [stack.enter_context(server.connect()) for _ in range(100)]
+
+        def rush():
+            for connection in crowd:
+                connection.sendall(prediction(1))
+            answers = [answer_on(connection)[0] for connection in crowd]
+            outcomes = {(answer.status, answer.headers["retry-after"]) for answer in answers}
+            assert outcomes <= {(200, None), (429, "1")}
+            return len(outcomes) == 2
+
+        eventually(rush)
+        assert server.http.post(DIFFUSION, json={"signal": [0] * 4}).status_code == 200

@@ -90,3 +90,8 @@ def test_the_saved_token_is_offered_to_no_other_machine(tmp_path):
     (tmp_path / "token").write_text("saved")
     with Client.from_settings(Settings(url="http://example.invalid", data_dir=tmp_path)) as client:
         assert "authorization" not in client._http.headers
+
+
+def test_a_token_from_a_file_may_end_with_a_line_break(monkeypatch):
+    monkeypatch.setenv("UPRIVER_TOKEN", f"{TOKEN}\n")
+    assert admits(Gate(Settings()), WRITE, TOKEN)

@@ -1,0 +1,95 @@
+"""A bundle's network under torch, rebuilt from its manifest and weights. See docs/gpu.md."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from upriver.models.arrays import Floats
+from upriver.models.bundle.bundle import Bundle
+from upriver.models.bundle.runtime import ABSENT_CONTEXT
+from upriver.models.nn.catalogue import rebuild
+from upriver.models.nn.network import Network
+
+# Launching kernels takes longer than running them on batches this small, so those are recorded.
+_RECORDED_ROWS = (256, 128, 64, 32, 16, 8, 4, 2, 1)
+_MOST_RECORDED_VALUES = 1 << 18
+
+# Recordings reuse their buffers, and a process can make only one recording at a time.
+_GPU = threading.Lock()
+
+
+class TorchRuntime:
+    def __init__(self, bundle: Bundle, device: str = "cpu") -> None:
+        self._network, self._device = rebuild(bundle), torch.device(device)
+        self._recordings: list[_Recording] = []
+        if self._device.type == "cuda":
+            torch.set_float32_matmul_precision("highest")  # TF32 keeps only three digits
+            with _GPU:
+                self._recordings = _record(self._network.to(self._device), len(bundle.graph))
+
+    def run(self, inputs: Mapping[str, Floats], outputs: Sequence[str]) -> list[Floats]:
+        signal = inputs["signal"]
+        arrays = [signal] + [
+            np.broadcast_to(inputs.get(name, np.float32(ABSENT_CONTEXT[name])), signal.shape)
+            for name in self._network.context
+        ]
+        wanted = [self._network.outputs.index(name) for name in outputs]
+        if self._device.type != "cuda":
+            return self._compute(arrays, wanted)
+        with _GPU:
+            for recording in self._recordings:
+                if len(signal) <= recording.rows:
+                    return recording.replay(arrays, wanted)
+            return self._compute(arrays, wanted)
+
+    @torch.no_grad()
+    def _compute(self, arrays: Sequence[Floats], wanted: Sequence[int]) -> list[Floats]:
+        answers = self._network(*(torch.tensor(array, device=self._device) for array in arrays))
+        # An answer can be a view of the weights, which the caller must not be able to change.
+        return [answers[index].numpy(force=True).copy() for index in wanted]
+
+
+class _Recording:
+    """The network's kernels for one batch size as a CUDA graph, with pinned buffers around it."""
+
+    def __init__(self, network: Network, rows: int, nodes: int, pool: Any) -> None:
+        self.rows = rows
+        self._inputs = torch.zeros(1 + len(network.context), rows, nodes, device="cuda")
+        # The libraries set themselves up on first use, which cannot be recorded.
+        torch.cuda.synchronize()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            network(*self._inputs)
+        torch.cuda.synchronize()
+        self._graph = torch.cuda.CUDAGraph()
+        # Another thread may free an old model meanwhile, which must not spoil the recording.
+        with torch.cuda.graph(self._graph, pool=pool, capture_error_mode="thread_local"):
+            self._outputs = [answer.contiguous() for answer in network(*self._inputs)]
+        self._host_inputs = _pinned_like(self._inputs)
+        self._host_outputs = [_pinned_like(output) for output in self._outputs]
+
+    def replay(self, arrays: Sequence[Floats], wanted: Sequence[int]) -> list[Floats]:
+        """Spare rows keep what they held. Rows never mix, and their answers are dropped."""
+        rows = len(arrays[0])
+        np.stack(arrays, out=self._host_inputs.numpy()[:, :rows])
+        self._inputs.copy_(self._host_inputs, non_blocking=True)
+        self._graph.replay()
+        for index in wanted:
+            self._host_outputs[index].copy_(self._outputs[index], non_blocking=True)
+        torch.cuda.current_stream().synchronize()
+        return [self._host_outputs[index].numpy()[:rows].copy() for index in wanted]
+
+
+@torch.no_grad()
+def _record(network: Network, nodes: int) -> list[_Recording]:
+    """Smallest first. They share the working memory of the largest, as only one runs at a time."""
+    pool = torch.cuda.graph_pool_handle()
+    sizes = [rows for rows in _RECORDED_ROWS if rows == 1 or rows * nodes <= _MOST_RECORDED_VALUES]
+    return [_Recording(network, rows, nodes, pool) for rows in sizes][::-1]
+
+
+def _pinned_like(tensor: Tensor) -> Tensor:
+    return torch.zeros(tensor.shape, dtype=tensor.dtype, pin_memory=True)

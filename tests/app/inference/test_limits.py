@@ -1,0 +1,30 @@
+import pytest
+
+from upriver.app.inference.limits import BusyError, MemoryClaim, Pacer, RequestMemory
+
+
+def test_a_lone_request_always_fits_and_gives_its_memory_back():
+    memory = RequestMemory(budget=100)
+    first, second = MemoryClaim(memory), MemoryClaim(memory)
+    first.take(500)
+    with pytest.raises(BusyError):
+        second.take(1)
+    first.release()
+    second.take(1)
+    assert memory.held == 1
+
+
+def test_new_requests_leave_room_for_those_already_begun():
+    memory = RequestMemory(budget=100)
+    begun, new = MemoryClaim(memory), MemoryClaim(memory)
+    begun.take(40)
+    new.take(1)
+    with pytest.raises(BusyError):
+        MemoryClaim(memory).require_room(20)
+    begun.take(50)
+
+
+def test_a_lone_refusal_is_not_held_and_a_storm_is_spread_over_a_second(monkeypatch):
+    monkeypatch.setattr("time.monotonic", lambda: 1000.0)
+    pacer = Pacer(per_second=4)
+    assert [pacer.delay(0) for _ in range(7)] == [0, 0.25, 0.5, 0.75, 1, 1, 1]
