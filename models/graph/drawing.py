@@ -1,4 +1,4 @@
-"""A picture of a small graph, in which effects flow from left to right."""
+"""A picture of a small graph. Without cycles, effects flow from left to right."""
 
 import warnings
 from pathlib import Path
@@ -9,8 +9,7 @@ import numpy as np
 from upriver.models.arrays import Doubles
 from upriver.models.errors import InputError, UpriverError
 from upriver.models.graph.graph import Graph
-from upriver.models.graph.merge import distinct_edges
-from upriver.models.graph.order import levels, strong_components
+from upriver.models.graph.order import find_cycle, levels
 
 _MAX_NODES, _MAX_EDGES, _LONGEST_LABEL = 300, 3_000, 32
 
@@ -27,7 +26,7 @@ def draw(graph: Graph, path: Path) -> None:
         raise UpriverError("drawing needs matplotlib: pip install 'upriver[train]'") from error
 
     plain = graph.without_self_loops()
-    places = _in_columns(plain) if graph.directed else _by_springs(plain)
+    places = _by_springs(plain) if find_cycle(plain) else _in_columns(plain)
     inches = np.ptp(places, axis=0) + 2
     figure = Figure(figsize=inches * min(1, 60 / inches.max()))
     axes = figure.add_axes((0, 0, 1, 1))
@@ -49,10 +48,8 @@ def draw(graph: Graph, path: Path) -> None:
 
 
 def _in_columns(graph: Graph) -> Doubles:
-    """A column for each level, with each node near its parents. A cycle shares one column."""
-    group = strong_components(graph)
-    condensed = Graph(graph.nodes, group[graph.sources], group[graph.targets], graph.weights)
-    level = levels(distinct_edges(condensed.without_self_loops()))[group]
+    """A column for each level, with each node near its parents."""
+    level = levels(graph)
     parents = np.maximum(1, np.bincount(graph.targets, minlength=len(graph)))
     height = np.zeros(len(graph))
     for column in range(level.max() + 1):

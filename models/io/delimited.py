@@ -23,6 +23,9 @@ log = logging.getLogger(__name__)
 _COMMENT_MARKS = ("#", "%", "```")
 _HEAD_LINES, _HEAD_BYTES = 40, 200_000
 
+_Row = tuple[list[str], int]
+"""Its cells, and its number."""
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -44,9 +47,12 @@ def read_delimited(name: str, data: bytes, layout: Layout) -> Grid:
         found = _header(head, separator, width, layout)
         if found is None:
             raise InputError(f"{name} is empty")
+        if re.search(rb'[,;|\s]"[^"]*\Z', data[-1_000:]) and data.count(b'"') % 2:
+            raise InputError(f"{name} ends inside a quoted cell. Was it cut short?")
         header, top = found
         # Beside semicolons, a point may group thousands, which only the whole table can show.
-        numeric = set() if separator == ";" and b"." in data else set(layout.numeric(header))
+        unclear = separator == ";" and re.search(rb"\.\d{3}(?!\d)", data)
+        numeric = set() if unclear else set(layout.numeric(header))
         body = _Body(name, data, separator, len(header), top)
         frame = body.read(numeric, odd_quotes=f'{separator} "' in "".join(head))
     numbers = np.arange(top + 1, top + 1 + len(frame))
@@ -101,11 +107,9 @@ def _is_comment(row: list[str], separator: str, width: int) -> bool:
     return separator == " " or len(row) != width or row[0].startswith("# ")
 
 
-def _header(
-    head: list[str], separator: str, width: int, layout: Layout
-) -> tuple[list[str], int] | None:
-    """The header's cells and the number of its last line. It may be written as a comment."""
-    rows: list[tuple[list[str], int]] = []
+def _header(head: list[str], separator: str, width: int, layout: Layout) -> _Row | None:
+    """The header, which may be written as a comment, or else the first row of data."""
+    rows: list[_Row] = []
     comments = []
     for number, line in enumerate(head, start=1):
         row = next(_records([line], separator), [])
@@ -117,16 +121,23 @@ def _header(
     if not rows:
         return None
     full = [entry for entry in rows if len(entry[0]) >= width]
-    scores = {tuple(row): layout.header_score(row) for row, _ in full + comments}
-    *_, runner_up, _ = sorted([0, 0, *scores.values()])
-    # Rows of data can hold node names too, so a row further down has to stand out.
-    likely = [entry for entry in full + comments if scores[tuple(entry[0])] > 2 * runner_up]
-    likely += [entry for entry in full[:1] if scores[tuple(entry[0])]]
-    likely += [entry for entry in rows if sum(map(bool, entry[0])) > 1]
-    row, number = (likely or rows)[0]
+    untitled = [entry for entry in rows if sum(map(bool, entry[0])) > 1] or rows
+    row, number = _titled(full, comments, layout) or untitled[0]
     if skipped := sum(line < number for _, line in rows):
         log.info("Skipped %d row(s) above the table, which starts in row %d.", skipped, number)
     return cleaned(row).to_list(), number
+
+
+def _titled(rows: list[_Row], comments: list[_Row], layout: Layout) -> _Row | None:
+    """The row that scores as a header. Data can score too, so any but the first must stand out."""
+    first = layout.header_score(rows[0][0]) if rows else 0
+    if not first or first <= len(rows[0][0]) / 2:
+        scores = {tuple(row): layout.header_score(row) for row, _ in rows + comments}
+        *_, runner_up, _ = sorted([0, 0, *scores.values()])
+        for row, number in rows + comments:
+            if scores[tuple(row)] > 2 * runner_up:
+                return row, number
+    return rows[0] if first else None
 
 
 @dataclass(frozen=True)

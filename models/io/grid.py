@@ -11,6 +11,9 @@ from upriver.models.arrays import Indices, Mask
 from upriver.models.errors import InputError, listing, quoted, suggestion
 from upriver.models.io.names import cleaned, folded
 
+LOOKED_AT = 100
+"""How many columns are searched by content, where a table may have 100,000 that are no nodes."""
+
 
 @dataclass(frozen=True, eq=False)
 class Grid:
@@ -54,8 +57,9 @@ class Grid:
     def text(self, column: int) -> pl.Series:
         return self.texts([column])[0]
 
-    def by_title(self) -> dict[str, pl.Series]:
-        return dict(zip(self.header, self.texts(range(len(self.header))), strict=True))
+    def likely(self, by_title: Callable[[str], bool]) -> list[int]:
+        """The first columns, and any later ones whose title recommends them."""
+        return [c for c, title in enumerate(self.header) if c < LOOKED_AT or by_title(title)]
 
     def column(self, title: str) -> int:
         """The position of a column that the user named, or numbered from 1."""
@@ -99,6 +103,8 @@ def fetcher(frame: pl.DataFrame) -> Callable[[Sequence[int]], pl.DataFrame]:
 
 
 def as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.String and not cells.has_nulls():
+        return cells
     if cells.dtype.is_nested() or cells.dtype in (pl.Duration, pl.Binary, pl.Object):
         cells = _series(cells.to_list())
     elif cells.dtype.is_float():

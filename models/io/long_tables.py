@@ -36,7 +36,7 @@ def is_long(grid: Grid, finder: NodeFinder, options: TableOptions) -> bool:
     if finder.count(grid.header) <= 2:  # a node may happen to be called "site" or "node"
         named = [column for column, node in enumerate(finder.find(grid.header)) if node >= 0]
         if not named or (long_header_score(grid.header, options) and _are_words(grid, named)):
-            return _node_column(grid, finder, list(range(len(grid.header)))[:200]) is not None
+            return _node_column(grid, finder, grid.likely(is_identifier)) is not None
     if options.period:
         raise InputError(f"--period is for long tables; {grid.name} has a column for each node")
     return False

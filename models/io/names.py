@@ -76,7 +76,8 @@ class NodeFinder:
         """The position of each name's node, or -1."""
         found = [self._exact.get(name, -1) for name in names]
         rest = [index for index, position in enumerate(found) if position < 0]
-        for index, key in zip(rest, folded(names[index] for index in rest), strict=True):
+        keys = folded(names[index] for index in rest).to_list() if rest else []
+        for index, key in zip(rest, keys, strict=True):
             matches = self._by_fold.get(key, [])
             if len({self._exact[match] for match in matches}) > 1:
                 raise InputError(f"{quoted(names[index])} could be any of {listing(matches)}")

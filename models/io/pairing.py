@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from upriver.models.errors import InputError, listing
+from upriver.models.io.grid import Grid
 from upriver.models.io.names import folded, words
 from upriver.models.io.signal_table import SignalTable
 from upriver.models.io.times import is_time_title
@@ -66,7 +67,7 @@ def pair_tables(inputs: SignalTable, outputs: SignalTable) -> tuple[SignalTable,
 
 def _shared_keys(first: SignalTable, second: SignalTable) -> _Keys:
     """The columns that identify rows: those named as ids, and any with the same values in both."""
-    ours, theirs = first.others.by_title(), second.others.by_title()
+    ours, theirs = _candidates(first.others), _candidates(second.others)
     if not ours or not theirs:
         return {}
     partner = dict(zip(folded(theirs), theirs.values(), strict=True))
@@ -78,7 +79,7 @@ def _shared_keys(first: SignalTable, second: SignalTable) -> _Keys:
         if is_identifier(title) or (_same_values(*pair) and not pair[0].equals(pair[1])):
             keys[title] = pair
     if first.times and second.times:
-        times = folded(ours[first.times.title]), folded(theirs[second.times.title])
+        times = folded(first.times.cells), folded(second.times.cells)
         if not _same_values(*times):  # they may be the same moments, spelled differently
             times = first.times.moments().cast(pl.String), second.times.moments().cast(pl.String)
         identified = any(cells.is_unique().all() for cells, _ in keys.values())
@@ -87,6 +88,11 @@ def _shared_keys(first: SignalTable, second: SignalTable) -> _Keys:
     # Rows that were numbered after one table was sorted are no evidence against the other keys.
     telling = {title: pair for title, pair in keys.items() if not all(map(_counts_rows, pair))}
     return telling or keys
+
+
+def _candidates(grid: Grid) -> dict[str, pl.Series]:
+    columns = grid.likely(is_identifier)
+    return dict(zip([grid.header[column] for column in columns], grid.texts(columns), strict=True))
 
 
 def _same_values(first: pl.Series, second: pl.Series) -> bool:

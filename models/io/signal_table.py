@@ -12,9 +12,9 @@ import polars as pl
 from upriver.models.arrays import Floats, Indices, Mask
 from upriver.models.errors import InputError, listing, quoted, suggestion
 from upriver.models.io.grid import Grid
-from upriver.models.io.names import NodeFinder, cleaned
+from upriver.models.io.names import NodeFinder, cleaned, unguarded
 from upriver.models.io.options import TableOptions
-from upriver.models.io.times import Times, find_times
+from upriver.models.io.times import Times, find_times, is_time_title
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +41,15 @@ class SignalTable:
     @cached_property
     def extras(self) -> dict[str, list[str]]:
         """The columns that are not nodes, as they were written."""
-        return {title: cells.to_list() for title, cells in self.others.by_title().items()}
+        header, rows = self.others.header, len(self.others)
+        if not header:
+            return {}
+        cells = unguarded(pl.concat(self.others.texts(range(len(header))))).to_list()
+        return {title: cells[i * rows : (i + 1) * rows] for i, title in enumerate(header)}
 
     @cached_property
     def times(self) -> Times | None:
-        return find_times(self.others, range(len(self.others.header)), self.options)
+        return find_times(self.others, self.others.likely(is_time_title), self.options)
 
     @property
     def time_order(self) -> Indices | None:

@@ -13,11 +13,11 @@ from upriver.models.errors import InputError, listing, quoted
 from upriver.models.io.array_tables import named_by_position
 from upriver.models.io.delimited import Layout
 from upriver.models.io.files import checked_path, open_array
-from upriver.models.io.grid import Grid
+from upriver.models.io.grid import LOOKED_AT, Grid, fetcher
 from upriver.models.io.grids import open_grid
 from upriver.models.io.long_tables import is_long, long_header_score, widened
 from upriver.models.io.matching import refuse_misspellings, spread, with_aliases
-from upriver.models.io.names import NodeFinder, folded, unguarded
+from upriver.models.io.names import NodeFinder, folded
 from upriver.models.io.numbers import are_numbers, read_columns
 from upriver.models.io.options import TableOptions
 from upriver.models.io.pairing import is_identifier, pair_tables
@@ -91,9 +91,8 @@ def _read_wide(
     unused = np.zeros_like(present)
     unused[finder.find(list(ignored or ()))] = True
     if not (present | unused).all():
-        strays = [t for t, cells in others.items() if not is_identifier(t) and are_numbers(cells)]
         matched = [header[column] for column in columns]
-        refuse_misspellings(grid.name, nodes, present | unused, matched, strays)
+        refuse_misspellings(grid.name, nodes, present | unused, matched, _strays(others))
     columns = columns[~unused[found[columns]]]
     columns = columns[np.argsort(found[columns], kind="stable")]
     values, words = read_columns(grid, columns.tolist(), np.float32, allow_words=ignored is None)
@@ -102,8 +101,7 @@ def _read_wide(
         log.warning("%s: text, not numbers, in %s, taken as unobserved.", grid.name, titles)
     worded = np.isin(np.arange(len(nodes)), found[columns[words]])
     values = spread(values, found[columns], len(nodes))
-    rest = Grid.of_columns(grid.name, others, grid.row_numbers)
-    return SignalTable(finder, values, present, worded, rest, options)
+    return SignalTable(finder, values, present, worded, others, options)
 
 
 def _without_repeats(grid: Grid, finder: NodeFinder, found: Indices) -> Mask:
@@ -134,9 +132,15 @@ def _without_summary(grid: Grid, other_columns: list[int]) -> Grid:
     return grid
 
 
-def _other_columns(grid: Grid, columns: list[int]) -> dict[str, pl.Series]:
-    others = {}
-    for column, cells in zip(columns, grid.texts(columns), strict=True):
-        if grid.header[column] or (cells != "").any():
-            others[grid.header[column] or f"column_{column + 1}"] = unguarded(cells)
-    return others
+def _other_columns(grid: Grid, columns: list[int]) -> Grid:
+    """A column with no title is given one, unless it has no cells either."""
+    columns = [c for c in columns if grid.header[c] or (grid.text(c) != "").any()]
+    header = [grid.header[column] or f"column_{column + 1}" for column in columns]
+    frame = grid.fetch(columns) if columns else pl.DataFrame()
+    return Grid(grid.name, header, fetcher(frame), grid.row_numbers)
+
+
+def _strays(others: Grid) -> list[str]:
+    """Columns that look like a node's, though they match none."""
+    columns = [c for c, title in enumerate(others.header[:LOOKED_AT]) if not is_identifier(title)]
+    return [others.header[c] for c in columns if are_numbers(others.text(c))]

@@ -33,6 +33,10 @@ class Times:
     def title(self) -> str:
         return self.grid.header[self.column]
 
+    @property
+    def cells(self) -> pl.Series:
+        return self.grid.text(self.column)
+
     def moments(self) -> pl.Series:
         if len(self.readings) > 1:
             raise self.error(
@@ -43,9 +47,7 @@ class Times:
 
     def error(self, faulty: pl.Series, cause: str) -> InputError:
         row = faulty.arg_true()[0]
-        return self.grid.error(
-            row, self.column, f"{quoted(self.grid.text(self.column)[row])} {cause}"
-        )
+        return self.grid.error(row, self.column, f"{quoted(self.cells[row])} {cause}")
 
     def order(self) -> Indices:
         """Rows from first to last. It needs no choice where every reading gives the same."""
