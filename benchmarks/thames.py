@@ -1,8 +1,8 @@
 """Six Thames sites from the other fourteen, with default options, from training to HTTP.
 
 Each model is trained by the command line and pushed to a running service, which is then asked about
-the last tenth of the rows. Ridge is scikit-learn's, one for each site: fitted to the first 70%, with
-gaps in its inputs at their mean and its penalty chosen on the next 20%.
+the last tenth of the rows. Ridge is scikit-learn's, one for each site: fitted to the first 70%,
+with gaps in its inputs at their mean and its penalty chosen on the next 20%.
 """
 
 import argparse

@@ -11,6 +11,7 @@ from upriver.app.cli.graph import graph
 from upriver.app.cli.predict import predict
 from upriver.app.cli.push import push
 from upriver.app.cli.registry import registry_commands
+from upriver.app.cli.reproduce import reproduce_commands
 from upriver.app.cli.serve import serve
 from upriver.app.cli.train import train_commands
 from upriver.models.errors import UpriverError
@@ -35,6 +36,7 @@ for command in (demo, graph, predict, evaluate, push, serve):
     cli.command()(command)
 cli.add_typer(train_commands, name="train")
 cli.add_typer(registry_commands, name="registry")
+cli.add_typer(reproduce_commands, name="reproduce")
 
 
 def main() -> None:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from upriver.models.nn.part import Part
-from upriver.training.aagcn import AAGCN_FOR_DIFFUSION
 from upriver.training.dcn import new_dcn, new_pdcn
 from upriver.training.diffusion import filters, regression
+from upriver.training.diffusion.aagcn import fit_aagcn
 from upriver.training.diffusion.units import choose_scaling
 from upriver.training.diffusion.upstream import fit_upstream
 from upriver.training.fitting import Schedule, fit
@@ -31,7 +31,7 @@ CANDIDATES = (
     Candidate("dcn", partial(_by_descent, new_dcn, False), needs_dag=True, share=0),
     Candidate("dcn-t", partial(_by_descent, new_dcn, True), needs_dag=True, share=0),
     Candidate("pdcn", partial(_by_descent, new_pdcn, False), needs_dag=True, share=0),
-    AAGCN_FOR_DIFFUSION,
+    Candidate("aagcn", fit_aagcn),
     Candidate(
         "upstream",
         fit_upstream,

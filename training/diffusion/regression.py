@@ -1,7 +1,7 @@
 """The candidates that ignore the edges: linear, log-linear and kernel regression."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -55,6 +55,7 @@ class _Design:
     logarithmic: bool = False
     shared_units: bool = False
     waves: int = 0
+    drifts: bool = False
 
 
 class _Regressor:
@@ -72,31 +73,36 @@ class _Regressor:
         self.scaling = (shared_scaling if design.shared_units else per_node_scaling)(rows)
         rows = self.scaling.rows(rows)
 
-        # The waves are a little longer than the distance between two rows, and together carry
+        # The waves are about as long as the distance between two rows, and together carry
         # as much variance as the readings.
         self.expansion = Regression(structure, waves=design.waves, rank=1)
         spread = float(rows.inputs.var(dim=0).sum().sqrt()) or 1.0
-        self.expansion.frequencies.normal_(std=0.7 / spread)
+        self.expansion.frequencies.normal_(std=1 / spread)
         self.expansion.phases.uniform_(0, 2 * math.pi)
         self.expansion.amplitude.fill_(spread * math.sqrt(2 / max(design.waves, 1)))
-        self.ridge = Ridge(self.expansion.features(rows.inputs), rows.targets, rows.weights > 0)
+        features = self.expansion.features(rows.inputs)
+        self.width = features.shape[1]
+        if design.drifts:
+            features = torch.cat([features, 0.4 * spread * _slow_curves(len(rows))], dim=1)
+        self.ridge = Ridge(features, rows.targets, rows.weights > 0)
 
     def part(self, penalty: float, robust: bool) -> Part:
         regression = self._regression(self.ridge.fit(penalty, robust))
         return Chain(*self.before, self.scaling.around(regression, self.structure), *self.after)
 
     def _regression(self, fitted: RidgeFit) -> Regression:
-        rank = len(fitted.weights)
+        rank, directions = len(fitted.weights), fitted.directions[: self.width]
         factored = 2 * rank < len(self.structure)
         part = Regression(self.structure, waves=self.design.waves, rank=rank if factored else None)
         part.frequencies, part.phases = self.expansion.frequencies, self.expansion.phases
         part.amplitude, part.offset = self.expansion.amplitude, fitted.offset
-        part.directions = fitted.directions if factored else None
-        part.weights = fitted.weights if factored else fitted.directions @ fitted.weights
+        part.directions = directions if factored else None
+        part.weights = fitted.weights if factored else directions @ fitted.weights
         return part
 
 
 def _tune(problem: Problem, design: _Design) -> Fit:
+    design = replace(design, drifts=problem.in_time_order)
     regressor = _Regressor(problem.structure, design, problem.train)
 
     def loss(penalty: float, robust: bool = False) -> float:
@@ -113,6 +119,16 @@ def _tune(problem: Problem, design: _Design) -> Fit:
 
 def _refit(structure: Structure, design: _Design, penalty: float, robust: bool, rows: Rows) -> Part:
     return _Regressor(structure, design, rows).part(penalty, robust)
+
+
+def _slow_curves(rows: int, count: int = 24, memory: float = 0.1) -> Tensor:
+    """The main shapes of a random drift of variance 1, with a `memory` of that share of a series.
+
+    They are features in training alone, so that the other weights need not explain the drift.
+    """
+    turns = math.pi * torch.arange(1, count + 1)
+    times = (torch.arange(rows).unsqueeze(1) + 0.5) / rows
+    return (4 * memory / (1 + (turns * memory).square())).sqrt() * (turns * times).cos()
 
 
 def _logarithm(structure: Structure, values: Tensor, inverse: bool = False) -> Logarithm:
