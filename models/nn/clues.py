@@ -1,13 +1,15 @@
-"""What a reading says about each node, in terms that are the same for all nodes and all units."""
+"""What a reading says about each node, in terms that are the same for all nodes and all units.
+
+Clues are stacked on the first axis, where ONNX Runtime joins and broadcasts them fastest.
+"""
 
 import torch
 from torch import Tensor
 
-from upriver.models.nn.profile import FARTHEST, Profile
+from upriver.models.nn.profile import FARTHEST, LARGEST, Profile
 from upriver.models.nn.relatives import Relatives
 from upriver.models.nn.structure import Structure
 
-_LARGEST = 1e37  # sums of a few such values stay within float32
 _TINY = 1e-30
 
 
@@ -18,91 +20,81 @@ def clue_count(structure: Structure) -> int:
 def clues(
     profile: Profile, relatives: Relatives, signal: Tensor, baseline: Tensor, alerted: Tensor
 ) -> Tensor:
-    """`[batch, nodes, features]`, all finite. What is unknown is 0, beside a flag that says so."""
-    baseline, alerted = baseline.expand_as(signal), alerted.expand_as(signal)
-    observed, compared = ~signal.isnan(), ~(signal.isnan() | baseline.isnan())
-    signal, baseline = signal.clamp(-_LARGEST, _LARGEST), baseline.clamp(-_LARGEST, _LARGEST)
-    score = profile(signal)
-    change = _change(profile, signal, baseline).where(compared, torch.nan)
-    # History may be stale, so where there is a baseline, it is the better reference.
-    reference = baseline.where(compared, profile.centre)
-    strength = _known(change.where(compared, score)).abs()
-    moved = torch.where(strength > 0, signal - reference, 0.0).abs()
-
+    """`[batch, nodes, clues]`, all finite. What is unknown is 0, beside a flag that says so."""
+    readings, alerted = torch.stack([signal, baseline.expand_as(signal)]), alerted.expand_as(signal)
+    seen = ~readings.isnan()
+    compared = seen[0] & seen[1]
+    # History may be stale, so its centre is the reference only where there is no baseline.
+    now, reference = readings.clamp(-LARGEST, LARGEST).where(seen, profile.centre)
+    scores = profile(readings)
+    score, change = scores[0], _change(profile, now, reference).where(compared, torch.nan)
     pace = profile.step / profile.scale
-    sizes = [
-        strength,
-        score,
-        change,
-        profile(baseline),
-        profile.residual(score, profile.intercept),
-        profile.residual(change * pace) / pace,
-        10 * moved / (torch.minimum(signal.abs(), reference.abs()) + _TINY),
-    ]
-    tails = torch.where((score > 0).unsqueeze(2), profile.above, profile.below)
-    measured = torch.stack(sizes, dim=2)
-    squashed = _squashed(_known(measured).abs())
-    # Where most nodes are far from normal, history is stale, and being far says little.
-    usual = squashed.sum(dim=1, keepdim=True) / (1 + (~measured.isnan()).sum(dim=1, keepdim=True))
-    directions = (_known(torch.stack([score, change], dim=2)) / 3).tanh()
-    *kin, below = (
-        total.transpose(0, 1) for total in relatives(_across(strength.square(), moved, alerted))
+    residuals = profile.residual(torch.stack([score - profile.mean, change * pace]))
+    measures = torch.stack(
+        [change.where(compared, score), score, change, scores[1], residuals[0], residuals[1] / pace]
     )
-    facts = [
-        observed,
-        compared,
-        baseline.isnan(),
+    known = ~measures.isnan()
+    measures = measures.where(known, 0.0)
+    strength, sizes = measures[0].abs(), _squashed(measures.abs())
+    # Where most nodes are far from normal, history is stale, and being far says little.
+    typical = sizes[1:].sum(dim=2, keepdim=True) / (1 + known[1:].float().sum(dim=2, keepdim=True))
+    moved = (now - reference).abs() * known[0]
+    own = [
+        _squashed(10 * moved / torch.minimum(now.abs(), reference.abs()).clamp(min=_TINY)),
         profile.familiarity(signal).sqrt(),
         (1 + strength) / (1 + strength.amax(dim=1, keepdim=True)),
-        alerted,
-        (alerted + below[..., 2]) > 0,
-        alerted.amax(dim=1, keepdim=True).expand_as(alerted),
-        *(_squashed(total[..., 0].sqrt()) for total in (*kin, below)),
-        # Where nodes share their unit, an effect is seldom larger than its cause.
-        *(moved / (moved + total[..., 1] + _TINY) for total in (*kin, below)),
+        compared.float(),
     ]
+    above, below = (_squashed(tails).unsqueeze(1) - 1 for tails in (profile.above, profile.below))
+    groups = [
+        sizes - 0.5,
+        (measures[1:3] / 3).tanh(),
+        (2 * typical - 1).expand(-1, *signal.shape),
+        below + (measures[1] > 0) * (above - below),
+        seen.float(),
+        torch.stack(own),
+        _surroundings(relatives, strength, moved, alerted),
+        _character(profile).unsqueeze(1).expand(-1, *signal.shape),
+    ]
+    return torch.cat(groups).permute(1, 2, 0)
+
+
+def _change(profile: Profile, now: Tensor, before: Tensor) -> Tensor:
+    """In steps, which are taken to grow with a level that has drifted from the one in history."""
+    growth = (profile.step / profile.centre.abs()).clamp(max=0.1)
+    step = profile.step + growth * (before - profile.centre).abs()
+    return ((now - before) / step).clamp(-FARTHEST, FARTHEST)
+
+
+def _surroundings(relatives: Relatives, strength: Tensor, moved: Tensor, alerted: Tensor) -> Tensor:
+    """How strange each kind of relative is, and where the node stands towards the alert."""
+    told = torch.stack([strength.square(), moved, alerted]).permute(2, 0, 1).contiguous()
+    strengths, moves, alerts = torch.stack(relatives(told)).permute(2, 0, 3, 1)
+    any_alert = alerted.amax(dim=1, keepdim=True).expand_as(alerted)
     return torch.cat(
         [
-            squashed - 0.5,
-            2 * usual[..., 1:6].expand(-1, signal.shape[1], -1) - 1,
-            _squashed(tails) - 1,
-            directions,
-            torch.stack([fact.float() for fact in facts], dim=2),
-            _character(profile).expand(signal.shape[0], -1, -1),
-        ],
-        dim=2,
+            _squashed(strengths.sqrt()),
+            # Where nodes share their unit, an effect is seldom much larger than its cause.
+            moved / (moved + moves).clamp(min=_TINY),
+            torch.stack([alerted, (alerted + alerts[-1]).sign(), any_alert]),
+        ]
     )
-
-
-def _change(profile: Profile, signal: Tensor, baseline: Tensor) -> Tensor:
-    """In steps, which are taken to grow with a level that has drifted from the one in history."""
-    growth = (profile.step / (profile.centre.abs() + _TINY)).clamp(max=0.1)
-    step = profile.step + growth * (baseline - profile.centre).abs()
-    return ((signal - baseline) / step).clamp(-FARTHEST, FARTHEST)
 
 
 def _character(profile: Profile) -> Tensor:
-    """`[nodes, features]`: what kind of signal each node gives, and how well history knows it."""
+    """`[clues, nodes]`: what kind of signal each node gives, and how well history knows it."""
     traits = [
         profile.presence,
         (1 + profile.count).rsqrt(),
-        profile.shares[:, 0],
-        profile.shares.sum(dim=1),
+        profile.shares[0],
+        profile.shares.sum(dim=0),
         profile.unexplained.log() / 2,
         (profile.step / profile.scale).log() / 2,
-        _squashed(profile.centre.abs() / profile.scale),
-        (_squashed(profile.above[:, 1]) - _squashed(profile.below[:, 1])).tanh(),
-        (profile.above[:, -1] + profile.below[:, -1] == 0).float(),
+        _squashed(profile.centre.abs() / profile.scale) - 2,
+        profile.skew().tanh(),
+        (profile.above[-1] + profile.below[-1]).sign(),
     ]
-    return torch.stack(traits, dim=1)
-
-
-def _across(*values: Tensor) -> Tensor:
-    return torch.stack(values, dim=2).transpose(0, 1).contiguous()
-
-
-def _known(values: Tensor) -> Tensor:
-    return torch.where(values.isnan(), 0.0, values)
+    return torch.stack(traits)
 
 
 def _squashed(sizes: Tensor) -> Tensor:

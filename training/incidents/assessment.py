@@ -50,12 +50,8 @@ def scores(
         return measure(ranking.numpy(force=True), cases.sources.numpy(force=True))
 
     z_scores = profile(cases.signal)
-    residuals = torch.cat(
-        [
-            profile.residual(rows, profile.intercept)
-            for rows in z_scores.split(rows_at_once(z_scores))
-        ]
-    )
+    pieces = (z_scores - profile.mean).split(rows_at_once(z_scores))
+    residuals = torch.cat([profile.residual(piece) for piece in pieces])
     return Scores(
         metric="mean average precision" if multiple else "accuracy",
         model=score(torch.as_tensor(logits)),

@@ -29,7 +29,7 @@ class Gauges:
 
         lowest, highest = self._columns.quantile(0.0), self._columns.quantile(1.0)
         self._constant = (lowest == highest) & ~self._unseen
-        self._discrete = (profile.shares.sum(dim=1) > 0.9) | self._constant
+        self._discrete = (profile.shares.sum(dim=0) > 0.9) | self._constant
         at_an_end = (history == lowest) | (history == highest) | history.isnan()
         self._binary = at_an_end.all(dim=0) & self._discrete & ~self._constant
         self._other = torch.where(self._centre == lowest, highest, lowest)
@@ -40,10 +40,8 @@ class Gauges:
 
         above, below = profile.above, profile.below
         piled = self._columns.count >= 20
-        self._side = piled * (
-            (below[:, 0] == below[:, -1]).float() - (above[:, 0] == above[:, -1]).float()
-        )
-        self._up = 0.5 + 0.35 * (2 * ((1 + above[:, 1]) / (1 + below[:, 1])).log()).tanh()
+        self._side = piled * ((below[0] == below[-1]).float() - (above[0] == above[-1]).float())
+        self._up = 0.5 + 0.35 * (2 * profile.skew()).tanh()
 
     def filled(self, readings: Tensor) -> Tensor:
         """With an ordinary value in each gap, in case the node comes to report."""

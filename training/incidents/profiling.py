@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from upriver.models.graph.reach import links
-from upriver.models.nn.profile import COMMON_VALUES, FARTHEST, TAILS, Profile
+from upriver.models.nn.profile import COMMON_VALUES, FARTHEST, LARGEST, TAILS, Profile
 from upriver.models.nn.structure import Structure
 
 _MOST_PARENTS = 32
@@ -12,7 +12,6 @@ _VALUES_AT_ONCE = 1 << 22
 _RESOLUTION = 1e-3
 """The spread that a constant node is given, as a share of its size."""
 _SMALLEST_SCALE = 1e-25
-_LARGEST = 1e36
 _OUTLIER = 6.0
 _NEGLIGIBLE_DOUBT = 0.02
 
@@ -22,11 +21,13 @@ def fit_profile(structure: Structure, history: Tensor) -> Profile:
     in_degrees = torch.tensor(links(structure.graph).sum(axis=1))
     parents = min(_MOST_PARENTS, int(in_degrees.max()), 8 + 2 * int(in_degrees.mean()))
     profile = Profile(structure, parents=max(1, parents))
-    history = history.clamp(-_LARGEST, _LARGEST)
+    history = history.clamp(-LARGEST, LARGEST)
     _describe_nodes(profile, history)
     scores = profile(history)
-    _regress_on_parents(profile, structure, scores)
-    _describe_misses(profile, scores)
+    tame = scores.clamp(-_OUTLIER, _OUTLIER)
+    profile.mean[:] = tame.nanmean(dim=0).nan_to_num()
+    _regress_on_parents(profile, structure, tame - profile.mean)
+    _describe_misses(profile, scores - profile.mean)
     return profile
 
 
@@ -48,7 +49,7 @@ class Columns:
         return torch.maximum(bulk / 2, (self.quantile(0.975) - self.quantile(0.025)) / 8)
 
     def common(self) -> tuple[Tensor, Tensor]:
-        """`[columns, values]`: the values that recur most, and their shares."""
+        """`[values, columns]`: the values that recur most, and their shares."""
         padding = torch.full((COMMON_VALUES, len(self.count)), torch.nan)
         values = torch.cat([self._sorted, padding])
         rows = torch.arange(len(values), dtype=torch.int32).unsqueeze(1)
@@ -56,7 +57,7 @@ class Columns:
         lengths = rows + 1 - (rows * starts).cummax(dim=0).values
         recurring = starts.roll(-1, dims=0) & (lengths > 1)
         repeats, ends = (lengths * recurring).topk(COMMON_VALUES, dim=0)
-        return values.gather(0, ends).nan_to_num().T, (repeats / self.count.clamp(min=1)).T
+        return values.gather(0, ends).nan_to_num(), repeats / self.count.clamp(min=1)
 
 
 def typical_size(centre: Tensor) -> Tensor:
@@ -77,24 +78,22 @@ def _describe_nodes(profile: Profile, history: Tensor) -> None:
     profile.centre[:], profile.scale[:] = centre, scale
     profile.step[:] = step.where(step > 0, scale).clamp(0.02 * scale, 2 * scale)
     for tail, share in enumerate(TAILS):
-        profile.above[:, tail] = ((columns.quantile(1 - share) - centre) / scale).clamp(
-            max=FARTHEST
-        )
-        profile.below[:, tail] = ((centre - columns.quantile(share)) / scale).clamp(max=FARTHEST)
+        profile.above[tail] = ((columns.quantile(1 - share) - centre) / scale).clamp(max=FARTHEST)
+        profile.below[tail] = ((centre - columns.quantile(share)) / scale).clamp(max=FARTHEST)
     profile.common[:], profile.shares[:] = columns.common()
 
 
-def _regress_on_parents(profile: Profile, structure: Structure, scores: Tensor) -> None:
+def _regress_on_parents(profile: Profile, structure: Structure, centred: Tensor) -> None:
     """Ridge regression of each node on its most telling parents."""
-    observed = (~scores.isnan()).T.float()
-    tame = scores.clamp(-_OUTLIER, _OUTLIER)
-    tame = (tame - tame.nanmean(dim=0)).nan_to_num().T.contiguous()
-    used = _choose_parents(profile, structure, tame)
-    at_once = max(1, _VALUES_AT_ONCE // (len(scores) * used.shape[1]))
-    for nodes in torch.arange(len(tame)).split(at_once):
-        inputs = tame[profile.parents[nodes]] * used[nodes].unsqueeze(2) * observed[nodes, None]
-        gram = inputs @ inputs.mT + (1 + 1e-3 * len(scores)) * torch.eye(used.shape[1])
-        profile.slopes[nodes] = torch.linalg.solve(gram, inputs @ tame[nodes, :, None]).squeeze(2)
+    observed, series = ~centred.isnan().T, centred.nan_to_num().T.contiguous()
+    parents, used = _likeliest_parents(structure, series, len(profile.parents))
+    profile.parents[:] = parents.T
+    ridge = (1 + 1e-3 * len(centred)) * torch.eye(len(profile.parents))
+    at_once = max(1, _VALUES_AT_ONCE // (len(centred) * len(ridge)))
+    for nodes in torch.arange(len(series)).split(at_once):
+        inputs = series[parents[nodes]] * used[nodes, :, None] * observed[nodes, None]
+        slopes = torch.linalg.solve(inputs @ inputs.mT + ridge, inputs @ series[nodes, :, None])
+        profile.slopes[:, nodes] = slopes.squeeze(2).T
 
 
 def _describe_misses(profile: Profile, scores: Tensor) -> None:
@@ -102,24 +101,22 @@ def _describe_misses(profile: Profile, scores: Tensor) -> None:
     added, doubt = map(torch.cat, zip(*map(profile.inherited, pieces), strict=True))
     complete = doubt < _NEGLIGIBLE_DOUBT
     misses = Columns((scores - added).where(complete | (complete.sum(dim=0) < 20), torch.nan))
-    profile.intercept[:] = misses.quantile(0.5)
     # A node that never varied has nothing to explain, which is not the same as an exact fit.
-    varies = (profile.above[:, 1] + profile.below[:, 1] > 0) & (misses.count >= 10)
+    varies = (profile.above[1] + profile.below[1] > 0) & (misses.count >= 10)
     profile.unexplained[:] = misses.spread().clamp(0.05, 2).where(varies, 1.0)
 
 
-def _choose_parents(profile: Profile, structure: Structure, centred: Tensor) -> Tensor:
-    """Fill `profile.parents`, the most correlated first, and say which of its places are used."""
+def _likeliest_parents(structure: Structure, series: Tensor, most: int) -> tuple[Tensor, Tensor]:
+    """`[nodes, most]`: each node's parents, the most correlated first, and the places in use."""
     children, parents = (torch.tensor(ends).long() for ends in links(structure.graph).nonzero())
-    unit = torch.nn.functional.normalize(centred, dim=1)
+    unit = torch.nn.functional.normalize(series, dim=1)
     likeness = torch.zeros(len(children))
     for edges in torch.arange(len(children)).split(max(1, _VALUES_AT_ONCE // unit.shape[1])):
         likeness[edges] = (unit[children[edges]] * unit[parents[edges]]).sum(dim=1).abs()
     order = likeness.argsort(descending=True, stable=True)
     children, by_child = children[order].sort(stable=True)
     places = torch.arange(len(children)) - torch.searchsorted(children, children)
-    kept = places < profile.parents.shape[1]
-    used = torch.zeros_like(profile.slopes)
-    used[children[kept], places[kept]] = 1
-    profile.parents[children[kept], places[kept]] = parents[order][by_child][kept]
-    return used
+    kept = places < most
+    table = torch.full((len(series), most), -1)
+    table[children[kept], places[kept]] = parents[order][by_child][kept]
+    return table.clamp(min=0), table >= 0

@@ -22,8 +22,8 @@ class Spreading:
         self.out_degree = self._parents.bincount(minlength=len(scale))
         degree = 1 + self.in_degree + self.out_degree
         self._obscurity = (0.05 + profile.presence) / (degree * (1 + self.in_degree))
-        regressed = profile.parents[self._children] == self._parents.unsqueeze(1)
-        self._fitted = (profile.slopes[self._children] * regressed).sum(dim=1, keepdim=True)
+        regressed = profile.parents[:, self._children] == self._parents
+        self._fitted = (profile.slopes[:, self._children] * regressed).sum(dim=0).unsqueeze(1)
         self._explained = (1 - profile.unexplained.square()).clamp(min=0).unsqueeze(1)
         stated = torch.tensor(edges.data >= 0).unsqueeze(1)
         self._rises = torch.where(self._fitted.abs() > 0.2, self._fitted > 0, stated)
