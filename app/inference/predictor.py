@@ -7,7 +7,7 @@ import numpy as np
 
 from upriver.app.inference.diffusion import Diffusion, DiffusionQuery
 from upriver.app.inference.query import OVERFLOW, Query, Subject
-from upriver.app.inference.runtimes import open_runtime
+from upriver.app.inference.runtimes import open_runtime, rows_per_run
 from upriver.app.inference.signals import Signals, all_finite
 from upriver.app.inference.sources import Alerted, SourceQuery, Sources
 from upriver.models.arrays import Floats
@@ -18,9 +18,6 @@ from upriver.models.errors import InputError
 
 Answer = TypeVar("Answer")
 
-# A network's working memory is many times its input, so a long batch runs in pieces.
-_VALUES_PER_RUN = 1 << 17
-
 
 class Predictor:
     """Answers for one bundle. Safe across threads.
@@ -30,12 +27,12 @@ class Predictor:
     `fill` gives such nodes a value. Answers always have one row for each signal.
     """
 
-    def __init__(self, bundle: Bundle, runtime: Runtime) -> None:
+    def __init__(self, bundle: Bundle, runtime: Runtime, device: str = "cpu") -> None:
         self.bundle = bundle
         self.manifest = bundle.manifest
         self.subject = Subject(bundle)
         self._runtime = runtime
-        self._rows_per_run = max(1, _VALUES_PER_RUN // len(bundle.graph))
+        self._rows_per_run = rows_per_run(len(bundle.graph), device)
 
     @classmethod
     def load(cls, path: FilePath, device: str = "cpu", *, threads: int | None = None) -> Self:
@@ -43,7 +40,7 @@ class Predictor:
         bundle = read_bundle(path)
         runtime = open_runtime(bundle, device, threads)
         replay_probes(bundle, runtime)
-        return cls(bundle, runtime)
+        return cls(bundle, runtime, device)
 
     def diffusion(
         self, signals: Signals, *, fill: float | None = None, interval: bool = False

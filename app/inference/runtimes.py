@@ -25,6 +25,14 @@ def open_runtime(bundle: Bundle, device: str, threads: int | None) -> Runtime:
     return OnnxRuntime(bundle.onnx, threads=(threads or cpu_quota()) if large else 1)
 
 
+def rows_per_run(nodes: int, device: str) -> int:
+    """A network's working memory is many times its input, so a long batch runs in pieces.
+
+    A CPU is quickest on pieces that stay in its cache.
+    """
+    return max(1, min(192, (1 << 17) // nodes) if device == "cpu" else (1 << 21) // nodes)
+
+
 def cpu_quota(cgroup: Path = _CGROUP) -> int:
     """The cores that this process may use. In a container that is fewer than the host has."""
     affinity = getattr(os, "sched_getaffinity", None)

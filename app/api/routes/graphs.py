@@ -9,7 +9,6 @@ from fastapi import APIRouter, Query, Response
 from upriver.app.api.openapi import Ref
 from upriver.app.api.schemas import GraphPage, LearnedGraphs, ShiftOperator
 from upriver.app.api.service import Service, TheService
-from upriver.app.inference.limits import TooLargeError
 from upriver.app.registry.errors import NotFoundError
 from upriver.models.bundle.bundle import Bundle
 from upriver.models.errors import InputError
@@ -61,8 +60,6 @@ async def shift(ref: Ref, node: str, service: TheService) -> Response:
         except InputError as error:
             raise NotFoundError(str(error)) from error
         operator, nodes = shift_operator(bundle.graph, bundle.factors, position), bundle.graph.nodes
-        if operator.nnz > service.limits.values:
-            raise TooLargeError(f"the operator has {operator.nnz:,} entries: too many to send")
         entries = zip(operator.row.tolist(), operator.col.tolist(), operator.data, strict=True)
         triples = [{"row": nodes[i], "column": nodes[j], "value": value} for i, j, value in entries]
         return {"node": node, "triples": triples}

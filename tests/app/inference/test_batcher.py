@@ -83,9 +83,9 @@ def test_slow_work_leaves_the_event_loop(tmp_path, seconds, signals):
 
     rig = Rig(tmp_path, seconds=seconds)
     asyncio.run(scenario())
-    [(rows, thread)] = rig.runs
-    assert rows == signals
-    assert thread != "MainThread"
+    rows, threads = zip(*rig.runs, strict=True)
+    assert sum(rows) == signals
+    assert "MainThread" not in threads
 
 
 def test_a_full_queue_refuses_until_it_drains_and_skips_those_who_left(tmp_path):
