@@ -24,7 +24,7 @@ def default_budget(nodes: int) -> float:
 
 def seconds_of(work: Callable[[], object]) -> float:
     """Do `work`, and estimate its time from the torch operations that it ran."""
-    with _Meter() as meter:
+    with _Meter() as meter:  # type: ignore[no-untyped-call]
         work()
     return float(meter.seconds)
 

@@ -60,7 +60,7 @@ def predict(
         sources = model.sources(
             table.values,
             top_k=top_k,
-            baseline=baseline and read_baseline(table, baseline, table_options, ignored),
+            baseline=read_baseline(table, baseline, table_options, ignored) if baseline else None,
             alerted=alerted and node_names(model.bundle.graph, [alerted])[0],
             fill=fill,
             source_set=source_set,
