@@ -59,11 +59,12 @@ class NodeFinder:
 
     def __init__(self, nodes: Sequence[str], aliases: Mapping[str, int] | None = None) -> None:
         self.nodes = nodes
-        self.merged = {
-            member: position for position, node in enumerate(nodes) for member in members(node)
-        }
-        self._exact = {**self.merged, **dict(zip(nodes, range(len(nodes)), strict=True))}
-        self._exact.update(aliases or {})
+        self._aliases = aliases or {}
+
+    @cached_property
+    def merged(self) -> dict[str, int]:
+        """The position of the merged node that each member belongs to."""
+        return {member: i for i, node in enumerate(self.nodes) for member in members(node)}
 
     def count(self, names: Sequence[str]) -> int:
         """How many different nodes these names could stand for."""
@@ -83,6 +84,11 @@ class NodeFinder:
                 raise InputError(f"{quoted(names[index])} could be any of {listing(matches)}")
             found[index] = self._exact[matches[0]] if matches else -1
         return found
+
+    @cached_property
+    def _exact(self) -> dict[str, int]:
+        positions = dict(zip(self.nodes, range(len(self.nodes)), strict=True))
+        return {**self.merged, **positions, **self._aliases}
 
     @cached_property
     def _by_fold(self) -> dict[str, list[str]]:
