@@ -1,7 +1,5 @@
 """Full verification of a file from anyone. Run it under caps on time and memory."""
 
-from collections.abc import Mapping, Sequence
-
 import numpy as np
 
 from upriver.models.arrays import Floats
@@ -21,23 +19,10 @@ def verify_bundle(path: FilePath) -> Manifest:
     bundle = read_bundle(path)
     decode_tensors(WEIGHTS, bundle.weights)
     _check_signature(bundle)
-    runtime = _Untrusted(OnnxRuntime(bundle.onnx))
+    runtime = OnnxRuntime(bundle.onnx)
     replay_probes(bundle, runtime)
     _check_promises(bundle, runtime)
     return bundle.manifest
-
-
-class _Untrusted:
-    """A runtime whose failures are the bundle's fault."""
-
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-
-    def run(self, inputs: Mapping[str, Floats], outputs: Sequence[str]) -> list[Floats]:
-        try:
-            return [np.asarray(answer) for answer in self._runtime.run(inputs, outputs)]
-        except Exception as error:  # ONNX Runtime's errors share no narrower base class
-            raise BundleError(f"the network fails when it runs: {error}") from error
 
 
 def _check_signature(bundle: Bundle) -> None:
@@ -51,6 +36,8 @@ def _check_signature(bundle: Bundle) -> None:
             raise BundleError(
                 f"{_DISAGREES}, whose {kind} are {listing(names)} and not {listing(promised)}"
             )
+        if not all(value.type.HasField("tensor_type") for value in values):
+            raise BundleError(f"the network's {kind} must be tensors")
     for value in graph.input:
         shape = [axis.dim_value or "any" for axis in value.type.tensor_type.shape.dim]
         if shape != ["any", len(manifest.nodes)]:
