@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from upriver.models.bundle.bundle import Bundle
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.bundle.onnx_runtime import OnnxRuntime
-from upriver.models.bundle.runtime import replay_probes
+from upriver.models.bundle.runtime import ABSENT_CONTEXT, replay_probes
 from upriver.models.nn.network import Network
 from upriver.models.nn.structure import Structure
 from upriver.training.lowering import lower_sweeps
@@ -78,10 +78,15 @@ def to_onnx(module: nn.Module, examples: dict[str, Tensor], outputs: Sequence[st
 
 
 def _make_optional(model: onnx_ir.Model, context: onnx_ir.Value, nodes: int) -> None:
-    """Give a context input one default row, so that `signal` alone runs the network."""
-    absent = torch.nan if context.name == "baseline" else 0.0
-    context.const_value = onnx_ir.tensor(np.full((1, nodes), absent, np.float32))
+    """Give a context input one default row for every signal, so that `signal` alone is enough."""
+    absent = np.full((1, nodes), ABSENT_CONTEXT[str(context.name)], np.float32)
+    context.const_value = onnx_ir.tensor(absent)
     model.graph.register_initializer(context)
+    each_row = onnx_ir.Value(name=f"{context.name}_rows")
+    onnx_ir.convenience.replace_all_uses_with(context, each_row)
+    shape = onnx_ir.node("Shape", model.graph.inputs[:1])
+    expand = onnx_ir.node("Expand", [context, *shape.outputs], outputs=[each_row])
+    model.graph.insert_before(model.graph[0], [shape, expand])
 
 
 @contextmanager

@@ -2,10 +2,12 @@
 
 import math
 import os
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 from upriver.models.bundle.bundle import Bundle
-from upriver.models.bundle.onnx_runtime import OnnxRuntime
+from upriver.models.bundle.onnx_runtime import OnnxRuntime, onnx_has_cuda
 from upriver.models.bundle.runtime import Runtime
 from upriver.models.errors import InputError, quoted
 
@@ -15,14 +17,27 @@ _CGROUP = Path("/sys/fs/cgroup")
 
 
 def require_device(device: str) -> None:
-    if device != "cpu":
-        raise InputError(f"this installation cannot run networks on {quoted(device)}: use 'cpu'")
+    if device not in ("cpu", "cuda"):
+        raise InputError(f"the device must be 'cpu' or 'cuda', not {quoted(device)}")
+    if device == "cuda" and not (_torch_has_cuda() or onnx_has_cuda()):
+        raise InputError(
+            "CUDA was asked for, but neither torch nor ONNX Runtime finds a GPU here: check the "
+            "driver and install a CUDA build of either, or use --device cpu"
+        )
 
 
 def open_runtime(bundle: Bundle, device: str, threads: int | None) -> Runtime:
     require_device(device)
+    if device == "cuda" and _torch_has_cuda():
+        from upriver.app.inference.torch_runtime import TorchRuntime
+
+        return TorchRuntime(bundle, device)
     large = len(bundle.graph) >= _THREADED_FROM_NODES
-    return OnnxRuntime(bundle.onnx, threads=(threads or cpu_quota()) if large else 1)
+    return OnnxRuntime(bundle.onnx, threads=(threads or cpu_quota()) if large else 1, device=device)
+
+
+def _torch_has_cuda() -> bool:
+    return find_spec("torch") is not None and import_module("torch").cuda.is_available()
 
 
 def rows_per_run(nodes: int, device: str) -> int:

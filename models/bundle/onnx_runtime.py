@@ -3,8 +3,10 @@
 import os
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from upriver.models.arrays import Floats
-from upriver.models.errors import BundleError
+from upriver.models.errors import BundleError, InputError
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
 
@@ -18,9 +20,24 @@ onnxruntime.create_and_register_allocator(
     onnxruntime.OrtArenaCfg({}),
 )
 
+# TF32 would keep only three digits of each number.
+_PROVIDERS = {
+    "cpu": ("CPUExecutionProvider", {}),
+    "cuda": ("CUDAExecutionProvider", {"use_tf32": 0}),
+}
+
+
+def onnx_has_cuda() -> bool:
+    """Found by using it: the provider is listed even where its libraries are missing."""
+    try:
+        onnxruntime.OrtValue.ortvalue_from_shape_and_type([1], np.float32, "cuda", 0)
+    except Exception:
+        return False
+    return True
+
 
 class OnnxRuntime:
-    def __init__(self, network: bytes, *, threads: int = 1) -> None:
+    def __init__(self, network: bytes, *, threads: int = 1, device: str = "cpu") -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 4  # errors reach the caller as exceptions
@@ -30,10 +47,12 @@ class OnnxRuntime:
         options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
         try:
             self._session = onnxruntime.InferenceSession(
-                network, options, providers=["CPUExecutionProvider"], enable_fallback=False
+                network, options, providers=[_PROVIDERS[device]], enable_fallback=False
             )
         except Exception as error:  # ONNX Runtime's errors share no narrower base class
             raise BundleError(f"ONNX Runtime cannot load the network: {error}") from error
+        if _PROVIDERS[device][0] not in self._session.get_providers():  # it falls back to the CPU
+            raise InputError("ONNX Runtime could not start CUDA: check the driver, CUDA and cuDNN")
 
     def run(self, inputs: Mapping[str, Floats], outputs: Sequence[str]) -> list[Floats]:
         try:

@@ -10,6 +10,8 @@ from upriver.models.bundle.bundle import Bundle
 from upriver.models.errors import BundleError
 
 PROBE_TOLERANCE = 1e-3
+# What stands at every node of a context input that was not given.
+ABSENT_CONTEXT = {"baseline": np.nan, "alerted": 0.0}
 
 
 class Runtime(Protocol):

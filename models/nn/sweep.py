@@ -26,15 +26,13 @@ class Sweep(nn.Module):
         self.schedule = schedule
         self.key = uuid.uuid4().hex  # tracing sees proxies of modules, so `id` would not do
         matrix, steps = schedule.matrix, schedule.steps
-        starts = matrix.indptr.astype(np.int32)
-        self._entries = [slice(int(starts[step.start]), int(starts[step.stop])) for step in steps]
-        offsets = starts[:-1].copy()
-        for step, entries in zip(steps, self._entries, strict=True):
-            offsets[step] -= entries.start
+        starts = matrix.indptr[[step.start for step in steps]]
+        self._sizes = [step.stop - step.start for step in steps]
+        self._entries: list[int] = np.diff(starts, append=matrix.nnz).tolist()
         arrays = {
             "columns": matrix.indices.astype(np.int32),
             "weights": matrix.data.astype(np.float32),
-            "offsets": offsets,
+            "offsets": (matrix.indptr[:-1] - starts.repeat(self._sizes)).astype(np.int32),
             "rows": schedule.rows,
         }
         for name, array in arrays.items():
@@ -42,26 +40,27 @@ class Sweep(nn.Module):
             self.register_buffer(name, tensor, persistent=False)
 
     def forward(self, values: Tensor) -> Tensor:
-        columns, offsets, rows = self.columns, self.offsets, self.rows
-        weights = self.weights.to(values.dtype)
-
-        def product(values: Tensor, step: slice, entries: slice) -> Tensor:
-            # A weighted bag of rows is a CSR product. This kernel is the faster one on the CPU,
-            # and on CUDA it needs no workspace and never waits, so a CUDA graph can hold it.
-            return nn.functional.embedding_bag(
-                columns[entries],
-                values,
-                offsets[step],
-                mode="sum",
-                per_sample_weights=weights[entries],
-            )
-
-        if rows is None:
-            return product(values.detach().contiguous(), slice(None), slice(None))
+        parts = zip(
+            self.columns.split_with_sizes(self._entries),
+            self.offsets.split_with_sizes(self._sizes),
+            self.weights.to(values.dtype).split_with_sizes(self._entries),
+            strict=True,
+        )
+        if self.rows is None:
+            return _product(values.detach().contiguous(), *next(parts))
         values = values.detach().clone(memory_format=torch.contiguous_format)
-        for step, entries in zip(self.schedule.steps, self._entries, strict=True):
-            values.index_copy_(0, rows[step], product(values, step, entries))
+        for rows, part in zip(self.rows.split_with_sizes(self._sizes), parts, strict=True):
+            values.index_copy_(0, rows, _product(values, *part))
         return values
+
+
+def _product(values: Tensor, columns: Tensor, offsets: Tensor, weights: Tensor) -> Tensor:
+    """A CSR product is a weighted sum of bags of rows.
+
+    That kernel is faster than `torch.sparse`, and a CUDA graph can hold it. Its wrapper in
+    `nn.functional` would take as long as a small step.
+    """
+    return torch.embedding_bag(values, columns, offsets, per_sample_weights=weights)[0]
 
 
 def differentiably(sweep: Sweep, transpose: Sweep, values: Tensor) -> Tensor:
