@@ -12,14 +12,10 @@ from dataclasses import replace
 import torch
 
 from upriver.models.nn.aagcn import PUBLISHED_PENALTIES, Aagcn
-from upriver.models.nn.affine import Affine
 from upriver.models.nn.gcn import Gcn
 from upriver.models.nn.part import Chain, Part, Sum
-from upriver.training.fitting import Schedule, fit, predict, rows_at_once
-from upriver.training.polynomial import best_polynomial
-from upriver.training.problem import Problem, Rows
-from upriver.training.scaling import Units
-from upriver.training.selection import Candidate, Fit
+from upriver.training.fitting import Schedule, fit, rows_at_once
+from upriver.training.problem import Problem
 
 log = logging.getLogger(__name__)
 
@@ -80,36 +76,3 @@ def _share_of(problem: Problem, share: float) -> Problem:
     epochs = problem.options.epochs and max(1, round(share * problem.options.epochs))
     options = replace(problem.options, epochs=epochs)
     return replace(problem, options=options, seconds=share * problem.seconds)
-
-
-def _bypass(problem: Problem, shifts: Sequence[str]) -> Gcn:
-    features = [1, *[problem.options.width] * (problem.options.layers - 1), 1]
-    network = Gcn(problem.structure, features=features, shifts=shifts)
-    torch.nn.init.zeros_(network.filters[-1].get_parameter("coefficients"))
-    return network
-
-
-def _schedule(problem: Problem, largest_batch: int) -> Schedule:
-    batch = min(largest_batch, 2 * rows_at_once(problem.train.inputs), len(problem.train) // 8)
-    return Schedule(rate=1e-2, epochs=60, batch=max(1, batch), weight_decay=0, patience=20)
-
-
-def _fit_diffusion(problem: Problem) -> Fit:
-    """The network learns what the best linear filter leaves, magnified to the targets' size."""
-    linear, scaling = best_polynomial(problem)
-    scaled = scaling.problem(problem)
-    train, validation = (_left_by(linear, rows) for rows in (scaled.train, scaled.validation))
-    size = Units.shared(train.observed_targets()).scale
-    train.targets.div_(size), validation.targets.div_(size)
-    shifts = linear.settings["shifts"]
-    network = Sum(new_aagcn(problem, shifts), _bypass(problem, shifts))
-    fit(network, replace(scaled, train=train, validation=validation), _schedule(problem, 32))
-    whole = Sum(linear, Chain(network, Affine.of(problem.structure, factor=size)))
-    return Fit(scaling.around(whole, problem.structure))
-
-
-def _left_by(linear: Part, rows: Rows) -> Rows:
-    return replace(rows, targets=rows.targets - predict(linear, rows.inputs))
-
-
-AAGCN_FOR_DIFFUSION = Candidate("aagcn", _fit_diffusion)
