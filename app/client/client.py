@@ -1,27 +1,23 @@
-"""A small typed client for the HTTP API."""
+"""The registry of a running service, and its models."""
 
+import hashlib
+import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import quote
 
-import httpx
-
+from upriver.app.api.schemas import AuditPage, ModelDetails, ModelLine, ModelPage
+from upriver.app.client.served import ServedModel
+from upriver.app.client.transport import ServiceError, Transport, is_local, model_path
+from upriver.app.registry.entities import AuditEntry
 from upriver.app.settings import Settings
-from upriver.app.tokens import WRITE_TOKEN_FILE, is_loopback, saved_token
+from upriver.app.tokens import WRITE_TOKEN_FILE, saved_token
 from upriver.models.bundle.bundle import FilePath
-from upriver.models.errors import InputError, UpriverError, quoted
+from upriver.models.errors import InputError, quoted
 
 # The service verifies a bundle before it answers, which takes minutes for the largest.
-_TIMEOUT = httpx.Timeout(600, connect=10)
-
-
-class ServiceError(UpriverError):
-    """The service refused a request or, where `status` is None, could not be reached."""
-
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.status = status
+_UPLOAD_SECONDS = 900
 
 
 @dataclass(frozen=True)
@@ -34,68 +30,106 @@ class Upload:
 
 
 class Client:
-    def __init__(self, url: str, token: str | None = None) -> None:
-        self._url = url
-        headers = {b"authorization": f"Bearer {token}".encode()} if token else {}
-        local = is_loopback(_host(url))  # then no proxy of the environment gets to see the token
-        self._http = httpx.Client(
-            base_url=url, headers=headers, timeout=_TIMEOUT, trust_env=not local
-        )
+    """`url` and `token` default to UPRIVER_URL and UPRIVER_TOKEN, then to the local service's.
 
-    @classmethod
-    def from_settings(cls, settings: Settings) -> Self:
-        """The saved token is that of a local service, so it is sent to no other."""
+    A busy service is asked again up to `retries` times, each after the wait that it asks for.
+    A reference is `name`, `name@alias` or `name@3`.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        timeout: float = 60,
+        retries: int = 4,
+        data_dir: Path | None = None,
+    ) -> None:
+        settings = Settings.load(url=url, token=token, data_dir=data_dir)
         url = settings.url or f"http://127.0.0.1:{settings.port}"
         if settings.token:
-            return cls(url, settings.token.get_secret_value())
-        local = is_loopback(_host(url))
-        return cls(url, saved_token(settings.data_dir / WRITE_TOKEN_FILE) if local else None)
+            token = settings.token.get_secret_value()
+        elif is_local(url):  # the saved token is a local service's, so it is sent to no other
+            token = saved_token(settings.data_dir / WRITE_TOKEN_FILE)
+        self._transport = Transport(url, token, timeout, retries)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._http.close()
+        self.close()
 
-    def upload(self, bundle: FilePath, name: str, *, alias: str | None = None) -> Upload:
+    def close(self) -> None:
+        self._transport.close()
+
+    def model(self, reference: str) -> ServedModel:
+        """A model to ask for predictions. It follows its alias."""
+        return ServedModel(self._transport, reference)
+
+    def push(self, bundle: FilePath, name: str, *, alias: str | None = None) -> Upload:
         """Add a bundle as the model's next version, and point `alias` at it."""
         with Path(bundle).open("rb") as content:
-            response = self._request(
+            response = self._transport.request(
                 "POST",
-                f"/v1/models/{quote(name, safe='')}/versions",
+                model_path(name, "versions"),
                 params={"alias": alias} if alias else None,
                 content=content,
+                timeout=_UPLOAD_SECONDS,
             )
-        stored = response.json()
-        return Upload(
-            stored["name"], stored["version"], stored["sha256"], response.status_code == 201
+        stored, created = response.json(), response.status_code == 201
+        return Upload(stored["name"], stored["version"], stored["sha256"], created)
+
+    def models(self) -> Iterator[ModelLine]:
+        for page in self._pages("/v1/models", "after"):
+            yield from ModelPage.model_validate(page).models
+
+    def describe(self, reference: str) -> ModelDetails:
+        """The manifest, with the model's versions and aliases."""
+        return self.model(reference).manifest
+
+    def history(self, name: str, alias: str | None = None) -> Iterator[AuditEntry]:
+        """The writes to a model, or to one of its aliases, the newest first."""
+        for page in self._pages("/v1/audit", "before", name=name, alias=alias):
+            yield from AuditPage.model_validate(page).entries
+
+    def promote(self, name: str, version: int, alias: str = "live") -> None:
+        self._transport.request(
+            "PUT", model_path(name, "aliases", alias), json={"version": version}
         )
 
-    def _request(self, method: str, path: str, **options: Any) -> httpx.Response:
-        try:
-            response = self._http.request(method, path, **options)
-        except httpx.TransportError as error:
-            raise ServiceError(
-                f"cannot reach a service at {self._url} ({error}): start one with `upriver serve`, "
-                "or give its URL"
-            ) from error
-        if response.is_success:
-            return response
-        status, detail = response.status_code, response.reason_phrase
-        if response.headers.get("content-type") == "application/problem+json":
-            detail = response.json()["detail"]
-        if status == 401:
-            detail = (
-                "the token is missing or wrong: set UPRIVER_TOKEN, or the service's data folder"
-            )
-        raise ServiceError(f"{self._url} answered {status}: {detail}", status)
+    def roll_back(self, name: str, alias: str = "live") -> int:
+        """Undo the alias's last move, and return the version that it now points at."""
+        moves = (entry for entry in self.history(name, alias) if entry.previous != entry.version)
+        last = next(moves, None)
+        if last is None or last.previous is None:
+            raise InputError(f"{quoted(f'{name}@{alias}')} has no earlier version to go back to")
+        self.promote(name, last.previous, alias)
+        return last.previous
 
+    def delete_version(self, name: str, version: int) -> None:
+        self._transport.request("DELETE", model_path(name, "versions", version))
 
-def _host(url: str) -> str:
-    try:
-        parts = httpx.URL(url)
-        if parts.scheme in ("http", "https") and parts.host:
-            return parts.host
-    except httpx.InvalidURL:
-        pass
-    raise InputError(f"{quoted(url)} is not a URL such as http://127.0.0.1:8000")
+    def delete_alias(self, name: str, alias: str) -> None:
+        self._transport.request("DELETE", model_path(name, "aliases", alias))
+
+    def download(self, reference: str, path: FilePath) -> None:
+        """Save a bundle. Any file at `path` is replaced only by one that matches its digest."""
+        stored, digest = self.describe(reference), hashlib.sha256()
+        with tempfile.TemporaryDirectory(dir=Path(path).parent) as folder:
+            with (partial := Path(folder, "bundle")).open("wb") as file:
+                source = model_path(f"{stored.name}@{stored.version}", "bundle")
+                for chunk in self._transport.download(source):
+                    digest.update(chunk)
+                    file.write(chunk)
+            if digest.hexdigest() != stored.sha256:
+                raise ServiceError("the downloaded bundle does not match its digest")
+            partial.replace(path)
+
+    def _pages(self, path: str, cursor: str, **filters: str | None) -> Iterator[Any]:
+        params = {key: value for key, value in filters.items() if value is not None}
+        while True:
+            page = self._transport.request("GET", path, params=params).json()
+            yield page
+            if page["next"] is None:
+                return
+            params[cursor] = page["next"]

@@ -147,8 +147,8 @@ def _whole_template(graph: Graph) -> bytes:
     """`{"a":%b,"b":%b}`. Filling it is quicker than encoding the same names for every answer."""
     template = _whole_templates.get(graph)
     if template is None:
-        keys = (orjson.dumps(node).replace(b"%", b"%%") for node in graph.nodes)
-        template = _whole_templates[graph] = b"{" + b":%b,".join(keys) + b":%b}"
+        blanks = orjson.dumps(dict.fromkeys(graph.nodes, orjson.Fragment(b"\0")))  # JSON has no NUL
+        template = _whole_templates[graph] = blanks.replace(b"%", b"%%").replace(b"\0", b"%b")
     return template
 
 
