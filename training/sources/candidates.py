@@ -17,6 +17,7 @@ from upriver.training.selection import Candidate, Fit
 from upriver.training.sources.aagcn import fit_aagcn
 from upriver.training.sources.logistic import logistic_regression
 from upriver.training.sources.matched import matched_filter
+from upriver.training.sources.mirror import mirrored
 from upriver.training.sources.prior import log_prior
 
 _WIDEST_SHARED_RANGE = 100
@@ -63,7 +64,7 @@ def _too_many_readings(problem: Problem) -> str | None:
 
 def _by_descent(new: Callable[[Problem], Part], schedule: Schedule) -> Callable[[Problem], Fit]:
     def descend(scaled: Problem) -> Part:
-        return fit(_with_prior(new(scaled), scaled), scaled, schedule)
+        return fit(_with_prior(new(scaled), scaled), mirrored(scaled), schedule)
 
     return lambda problem: Fit(_scaled(descend, problem))
 

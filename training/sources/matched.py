@@ -20,13 +20,14 @@ def matched_filter(correlated: bool, problem: Problem) -> Part:
     structure = problem.structure
     fitted = Templates(structure, problem.train, correlated)
     noise, seen, templates = fitted.noise, fitted.nodes, fitted.templates
-    energies = templates.square().sum(dim=1)
-    typical = energies.median()
+    typical = templates.square().sum(dim=1).median()
 
     nodes = seen
     if structure.dense:
         nodes = torch.arange(len(structure))
-        family = type(fitted.shapes)(structure, nodes, noise.whiten)
+        # A constant reading may move once its node is the source, unless such a one stayed put.
+        whiten = noise.whiten if fitted.alive[seen].all() else fitted.whiten_alive
+        family = type(fitted.shapes)(structure, nodes, whiten)
         shapes = family.templates(fitted.shapes.coefficients)
         shapes = torch.nn.functional.normalize(shapes) * typical.sqrt()
         templates = shapes.index_copy(0, seen, templates)
@@ -35,6 +36,6 @@ def matched_filter(correlated: bool, problem: Problem) -> Part:
 
     ratio = LikelihoodRatio(structure)
     ratio.energy[:] = typical
-    ratio.energy[seen] = energies
+    ratio.energy[nodes] = templates.square().sum(dim=1)
     ratio.variance[seen], ratio.lean[seen] = fitted.variance, fitted.lean
     return Chain(Affine.of(structure, centre=fitted.level), projection, ratio)

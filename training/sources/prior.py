@@ -9,14 +9,19 @@ from upriver.training.problem import Rows
 
 
 def log_prior(rows: Rows) -> Tensor:
-    """The log of each node's share of the incidents, smoothed so that every node stays possible.
-
-    The count added to every node is the one that best predicts each label from all the others.
-    It is large where labels seldom repeat, and small where a few nodes cause everything.
-    """
+    """The log of each node's share of the incidents, smoothed so that every node stays possible."""
     counts = rows.targets.sum(dim=0)
-    nodes, total, seen = len(counts), counts.sum(), counts[counts > 0].unsqueeze(1)
+    seen = counts > 0
+    shares = _smoothed(counts)
+    # The sources seen may be far more alike than nodes are in general.
+    shares[seen] = shares[seen].sum() * _smoothed(counts[seen])
+    return (shares * counts.sum() / rows.targets.any(dim=1).sum()).log()
+
+
+def _smoothed(counts: Tensor) -> Tensor:
+    """Shares, after adding to every count what best predicts each label from all the others."""
+    nodes, seen = len(counts), counts[counts > 0].unsqueeze(1)
     added = torch.logspace(-math.log10(nodes), 2, 25)
-    predicted = (seen * ((seen - 1 + added) / (total - 1 + nodes * added)).log()).sum(dim=0)
-    smoothed = counts + added[predicted.argmax()]
-    return (smoothed / smoothed.sum() * total / rows.targets.any(dim=1).sum()).log()
+    predicted = seen * ((seen - 1 + added) / (counts.sum() - 1 + nodes * added)).log()
+    smoothed = counts + added[predicted.sum(dim=0).argmax()]
+    return smoothed / smoothed.sum()

@@ -27,7 +27,7 @@ class Simulator:
     ) -> None:
         self._process, self._observed, self._random = process, observed, random
         sizes = np.abs(graph.weights)
-        self._weights = replace(graph, weights=sizes / (sizes.mean() or 1)).adjacency()
+        self._weights = replace(graph, weights=sizes * len(sizes) / (sizes.sum() or 1)).adjacency()
         starts = random.integers(len(graph), size=8)
         hops = csgraph.shortest_path(links(graph), directed=False, unweighted=True, indices=starts)
         self._steps = np.clip(2 * hops[np.isfinite(hops)].max(), _FEWEST_STEPS, _MOST_STEPS)

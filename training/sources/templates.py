@@ -40,7 +40,7 @@ class Templates:
         )
         self._readings = rows.inputs[incidents]
         self._normal = rows.inputs[~rows.targets.any(dim=1)]
-        self._alive = rows.inputs.amax(dim=0) > rows.inputs.amin(dim=0)
+        self.alive = rows.inputs.amax(dim=0) > rows.inputs.amin(dim=0)
         self._hops = _hop_groups(structure, self.nodes)
 
         # Most incidents leave most nodes alone, so the median is near the normal level.
@@ -52,7 +52,7 @@ class Templates:
         families = [Spreads, *([DagFilters] if structure.dense and structure.acyclic else [])]
         for done in range(_NOISE_FITS):
             self._refit_noise(correlated or done > 0)
-            choices = [family(structure, self.nodes, self._whiten_alive) for family in families]
+            choices = [family(structure, self.nodes, self.whiten_alive) for family in families]
             for _ in range(_STEPS_FOR_A_NOISE):
                 self._shrink(choices)
                 self._refit_level()
@@ -73,8 +73,8 @@ class Templates:
         """For a new row, whose size is set against a mean that is itself uncertain."""
         return torch.clamp(self._variance * (1 + 1 / self._counts), max=1)
 
-    def _whiten_alive(self, rows: Tensor) -> Tensor:
-        return self.noise.whiten(rows * self._alive)
+    def whiten_alive(self, rows: Tensor) -> Tensor:
+        return self.noise.whiten(rows * self.alive)
 
     def _mean_of(self, values: Tensor) -> Tensor:
         """For each source, over its rows."""
@@ -116,18 +116,18 @@ class Templates:
         shaped = self.shapes.fitted
 
         # How far templates truly stray from their shapes, by distance from the source.
-        error = self._alive / counts.unsqueeze(1)
+        error = self.alive / counts.unsqueeze(1)
         strays = (means - shaped).square()
-        energy = (means.square() - error).sum(dim=1, keepdim=True).clamp(min=1) * self._alive
+        energy = (means.square() - error).sum(dim=1, keepdim=True).clamp(min=1) * self.alive
         excess, exposure = (
             torch.bincount(self._hops.flatten(), (values * counts.unsqueeze(1)).flatten())
             for values in (strays - error, energy)
         )
         usual = (excess / exposure).nan_to_num().clamp(min=0)[self._hops] * energy
         true = usual + (strays - 16 * error).clamp(min=0)  # what is four errors out is no noise
-        kept = (true / (true + error)).nan_to_num() * self._alive
+        kept = (true / (true + error)).nan_to_num() * self.alive
         self.templates = shaped + kept * (means - shaped)
-        self._freedom = float(kept.sum() / self._alive.sum().clamp(min=1))
+        self._freedom = float(kept.sum() / self.alive.sum().clamp(min=1))
 
     def _residuals(self) -> Tensor:
         """Whitened."""
@@ -136,11 +136,11 @@ class Templates:
 
     def _refit_level(self) -> None:
         change = self._residuals().mean(dim=0)
-        self.level = self.level + self.noise.colour(change) * self._alive
+        self.level = self.level + self.noise.colour(change) * self.alive
         self._white -= change
 
     def _refit_noise(self, correlated: bool) -> None:
-        residuals = self.noise.colour(self._residuals()) * self._alive
+        residuals = self.noise.colour(self._residuals()) * self.alive
         templates = self.noise.colour(self.templates)
         variances = residuals.square().sum(dim=0) / max(len(residuals) - self._freedom, 1)
         least = _LEAST_NOISE_SHARE * self._total_variances

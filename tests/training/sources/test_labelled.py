@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.linear_model import LogisticRegression
+
+from tests.shapes import shaped_dag
+from upriver.app.inference.predictor import Predictor
+from upriver.models.bundle.read import read_bundle
+from upriver.models.bundle.verify import verify_bundle
+from upriver.models.errors import InputError
+from upriver.models.graph.graph import Graph
+from upriver.models.metrics import accuracy
+from upriver.models.nn.catalogue import rebuild
+from upriver.training.options import TrainingOptions
+from upriver.training.sources import train_source
+from upriver.training.trained import answers_of
+
+RING = Graph.from_edges([(f"n{i}", f"n{(i + 1) % 12}") for i in range(12)])
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+def trained(graph, signals, sources, **options):
+    """A source of -1 gives a row with no label."""
+    table = dict(zip(graph.nodes, signals.T, strict=True))
+    table["source"] = np.array([*graph.nodes, ""])[sources].tolist()
+    return train_source(graph, signals=table, options=TrainingOptions(quiet=True, **options))
+
+
+def found(model, signals):
+    return answers_of(model.network, torch.tensor(signals, dtype=torch.float32))
+
+
+def test_auto_finds_what_no_template_can_and_serves_it(random, tmp_path):
+    sources = random.integers(-1, 9, size=1_200)
+    hit = sources[:, None] == np.arange(12)
+    # A source lifts itself and the next node, and a large spike anywhere means nothing.
+    signals = 2 * hit + 2 * np.roll(hit, 1, axis=1) + 0.3 * random.normal(size=hit.shape)
+    signals += 30 * (random.random(hit.shape) < 0.03)
+    signals[random.random(hit.shape) < 0.02] = np.nan
+    model = trained(RING, signals[:800], sources[:800], budget=3)
+    model.save(path := tmp_path / "model.upriver")
+
+    manifest = verify_bundle(path)
+    assert manifest.architecture.name != "matched-filter"
+    assert manifest.metrics.model > manifest.metrics.baselines["logistic regression"]
+    answer, normal = Predictor.load(path).sources(signals[800:]), sources[800:] < 0
+    assert accuracy(answer.probabilities[~normal], hit[800:][~normal]) > 0.85
+    assert answer.unusual[~normal].mean() > 0.9
+    assert answer.unusual[normal].mean() < 0.3
+    assert (answer.probabilities[:, 9:].max(axis=0) > 0).all()
+    again = answers_of(rebuild(read_bundle(path)), torch.tensor(signals[800:]).float())
+    np.testing.assert_allclose(again["probabilities"], answer.probabilities, atol=1e-3)
+
+
+def test_logistic_regression_is_as_good_as_scikit_learns(random):
+    sources = random.integers(12, size=2_600)
+    signals = random.normal(0, 0.7, (12, 12))[sources] + random.normal(size=(2_600, 12))
+    logits = found(trained(RING, signals[:600], sources[:600], arch="logistic"), signals[600:])
+    peer = LogisticRegression().fit(signals[:420], sources[:420])
+    ours = (logits["logits"].argmax(axis=1) == sources[600:]).mean()
+    assert ours > peer.score(signals[600:], sources[600:]) - 0.02
+
+
+def test_on_a_large_graph_new_sources_are_found_with_no_square_array(random):
+    graph, sources = shaped_dag("river", 1_200), random.integers(1_200, size=260)
+    hit = sources[:, None] == np.arange(1_200)
+    signals = 10 * hit + random.normal(size=hit.shape)
+    model = trained(graph, signals[:60], sources[:60], arch="matched-filter")
+    assert accuracy(found(model, signals[60:])["logits"], hit[60:]) > 0.9
+    assert max(value.numel() for value in model.network.state_dict().values()) <= 60 * 1_200
+
+
+@pytest.mark.parametrize("kinds", [1, 3, 12])
+@pytest.mark.parametrize("size", [0.0, 1e-20, 1.0, 1e20])
+def test_a_dozen_noiseless_rows_give_probabilities(kinds, size):
+    sources = np.arange(12) % kinds
+    signals = size * np.eye(12)[sources]
+    answer = found(trained(RING, signals, sources, arch="matched-filter"), signals)
+    np.testing.assert_allclose(answer["probabilities"].sum(axis=1), 1, rtol=1e-5)
+    if size and kinds < 12:
+        assert (answer["logits"].argmax(axis=1) == sources).all()
+
+
+def test_the_same_seed_gives_the_same_model(random):
+    sources, signals = random.integers(4, size=60), random.normal(size=(60, 12))
+    first, second = (trained(RING, signals, sources, budget=0.2) for _ in range(2))
+    assert first.manifest == second.manifest
+
+
+def test_too_few_labels_among_normal_rows_are_refused(random):
+    with pytest.raises(InputError, match="too few rows have a label"):
+        trained(RING, random.normal(size=(40, 12)), np.r_[0, np.full(39, -1)])
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({}, "give --signals"),
+        ({"signals": "s.csv", "simulate": "heat"}, "or else --simulate"),
+        ({"signals": "s.csv", "observed": ["n0"]}, "--observed goes with"),
+        ({"signals": "s.csv", "baseline": "b.csv"}, "--baseline goes with"),
+        ({"simulate": "fire"}, "choose from"),
+        ({"simulate": "heat", "observed": ["nowhere"]}, "unknown node"),
+    ],
+)
+def test_options_that_make_no_sense_are_refused(given, message):
+    with pytest.raises(InputError, match=message):
+        train_source(RING, **given)
