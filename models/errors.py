@@ -16,6 +16,10 @@ class BundleError(InputError):
     """A bundle is damaged, unsafe or of an unknown format."""
 
 
+def unknown_node(name: str, nodes: Iterable[str]) -> InputError:
+    return InputError(f"unknown node {quoted(name)}{suggestion(name, nodes)}")
+
+
 def listing(names: Sequence[str], most: int = 8) -> str:
     """Names for a message, cut short where there are many.
 

@@ -110,9 +110,7 @@ def node_mask(graph: Graph, names: Sequence[str]) -> Mask:
 
 def node_names(graph: Graph, typed: Sequence[str]) -> list[str]:
     """The graph's own spelling of names that a user typed."""
-    found = NodeFinder(graph.nodes).find(typed)
-    places = (graph.position(name) if at < 0 else at for name, at in zip(typed, found, strict=True))
-    return [graph.nodes[place] for place in places]
+    return NodeFinder(graph.nodes).spellings(typed)
 
 
 def _all_but(graph: Graph, names: Sequence[str]) -> list[str]:

@@ -11,8 +11,8 @@ from upriver.models.nn.part import Part
 from upriver.training.budget import seconds_of
 from upriver.training.problem import Problem, Rows
 
-_NODE_ROWS_AT_ONCE = 1 << 14
-_VALUES_PER_GRADIENT = 1 << 20
+_VALUES_IN_CACHE = 1 << 14
+_VALUES_IN_MEMORY = 1 << 20
 _LBFGS_STEPS = 6
 _MOST_LBFGS_ROUNDS = 25
 
@@ -32,31 +32,26 @@ class Schedule:
 
 def fit(part: Part, problem: Problem, schedule: Schedule) -> Part:
     """Train `part` in place, and leave it with the weights of its best validation loss."""
-    parts = list(part.walk())
     optimiser = torch.optim.Adam(
         part.parameters(), schedule.rate, weight_decay=schedule.weight_decay, fused=True
     )
-
-    def learn(rows: Rows) -> None:
-        optimiser.zero_grad()
-        loss = problem.loss(part(rows.inputs), rows)
-        (loss + sum(inner.penalty() for inner in parts)).backward()
-
-    part.train()
+    gradient = _Gradient(part, problem, optimiser)
     batches = math.ceil(len(problem.train) / schedule.batch)
-    step_seconds = seconds_of(lambda: learn(problem.train[: schedule.batch]))
     # Validating adds about an eighth to an epoch.
-    affordable = problem.seconds / (1.125 * batches * step_seconds)
-    epochs = problem.options.epochs or max(1, int(min(schedule.epochs, affordable)))
+    steps = problem.seconds / (1.125 * gradient.seconds(problem.train[: schedule.batch]))
+    epochs = problem.options.epochs or max(1, int(min(schedule.epochs, steps / batches)))
+    if steps < batches and not problem.options.epochs:
+        batches = math.ceil(steps)  # on a huge graph even one epoch is past the budget
 
     def run_epoch(epoch: int) -> None:
-        for step, rows in enumerate(torch.randperm(len(problem.train)).split(schedule.batch)):
+        shuffled = torch.randperm(len(problem.train)).split(schedule.batch)
+        for step, rows in enumerate(shuffled[:batches]):
             if schedule.anneal:
                 done = (epoch - 1 + step / batches) / epochs
                 optimiser.param_groups[0]["lr"] = schedule.rate * math.cos(done * math.pi / 2) ** 2
-            learn(problem.train[rows])
+            gradient.compute(problem.train[rows])
             optimiser.step()
-            for inner in parts:
+            for inner in gradient.parts:
                 inner.constrain()
 
     return _keep_best(part, problem, run_epoch, epochs, schedule.patience)
@@ -72,26 +67,46 @@ def refine(part: Part, problem: Problem) -> Part:
         tolerance_grad=1e-10,
         tolerance_change=1e-12,
     )
-    train, step = problem.train, max(8, _VALUES_PER_GRADIENT // len(problem.structure))
-    pieces = [train[start : start + step] for start in range(0, len(train), step)]
+    gradient = _Gradient(part, problem, optimiser)
+    # The line search and validation add about half to the steps.
+    round_seconds = 1.5 * _LBFGS_STEPS * gradient.seconds(problem.train)
+    rounds = int(min(_MOST_LBFGS_ROUNDS, problem.seconds / round_seconds + 0.5))
 
-    def learn(rows: Rows) -> float:
-        loss = problem.loss(part(rows.inputs), rows) * len(rows) / len(train)
+    def run_round(_: int) -> None:
+        optimiser.step(lambda: gradient.compute(problem.train))
+
+    return _keep_best(part, problem, run_round, rounds, patience=3)
+
+
+class _Gradient:
+    """The gradient of the loss and the parts' penalties, a few rows at a time to bound memory."""
+
+    def __init__(self, part: Part, problem: Problem, optimiser: torch.optim.Optimizer) -> None:
+        self.part, self.parts = part.train(), list(part.walk())
+        self.loss, self.optimiser = problem.loss, optimiser
+        self.piece = max(1, _VALUES_IN_MEMORY // len(problem.structure))
+
+    def compute(self, rows: Rows) -> float:
+        """Leave the gradient in the parameters, and return the loss."""
+        self.optimiser.zero_grad()
+        if len(rows) <= self.piece:
+            return self._add(rows, 1.0)
+        pieces = (rows[start : start + self.piece] for start in range(0, len(rows), self.piece))
+        return sum(self._add(piece, len(piece) / len(rows)) for piece in pieces)
+
+    def seconds(self, rows: Rows) -> float:
+        first = rows[: self.piece]
+        return seconds_of(lambda: self.compute(first)) * len(rows) / len(first)
+
+    def _add(self, rows: Rows, share: float) -> float:
+        loss = self.loss(self.part(rows.inputs), rows)
+        loss = share * (loss + sum(part.penalty() for part in self.parts))
         loss.backward()
         return loss.item()
 
-    def total_loss() -> float:
-        optimiser.zero_grad()
-        return sum(map(learn, pieces))
-
-    # The line search and validation add about half to the steps.
-    round_seconds = 1.5 * _LBFGS_STEPS * len(pieces) * seconds_of(lambda: learn(pieces[0]))
-    rounds = int(min(_MOST_LBFGS_ROUNDS, max(1, problem.seconds / round_seconds)))
-    return _keep_best(part, problem, lambda _: optimiser.step(total_loss), rounds, patience=3)
-
 
 def _keep_best(
-    part: Part, problem: Problem, run_epoch: Callable[[int], object], epochs: int, patience: int
+    part: Part, problem: Problem, run_epoch: Callable[[int], None], epochs: int, patience: int
 ) -> Part:
     best_loss, best_epoch, best_state = validation_loss(part, problem), 0, _snapshot(part)
     for epoch in range(1, epochs + 1):
@@ -114,8 +129,9 @@ def predict(part: torch.nn.Module, inputs: Tensor) -> Tensor:
 
 
 def rows_at_once(inputs: Tensor) -> int:
-    """A batch small enough for its hidden features to stay in the processor's cache."""
-    return max(1, _NODE_ROWS_AT_ONCE // inputs.shape[1])
+    """Few enough for hidden features to stay in cache, or else enough to share a sparse solve."""
+    nodes = inputs.shape[1]
+    return max(1, _VALUES_IN_CACHE // nodes, min(16, _VALUES_IN_MEMORY // nodes))
 
 
 def validation_loss(part: Part, problem: Problem) -> float:

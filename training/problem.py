@@ -58,8 +58,9 @@ class Problem:
 
     def sample(self) -> Self:
         """On a large table, a few of its rows: enough for a quick choice between settings."""
-        rows = max(16, _VALUES_IN_A_SAMPLE // len(self.structure))
-        return replace(self, train=self.train[-rows:], validation=self.validation[: rows // 2])
+        rows = _VALUES_IN_A_SAMPLE // len(self.structure)
+        train, validation = self.train[-max(16, rows) :], self.validation[: max(4, rows // 10)]
+        return replace(self, train=train, validation=validation)
 
 
 def squared_error(predicted: Tensor, rows: Rows) -> Tensor:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from upriver.app.cli.data_options import (
     Baseline,
@@ -17,7 +17,7 @@ from upriver.app.cli.data_options import (
     node_list,
 )
 from upriver.app.cli.option_groups import option_groups
-from upriver.app.cli.predict import Alerted, BundleFile, Fill
+from upriver.app.cli.predict import Alerted, Fill
 from upriver.app.cli.scores import metric_name
 from upriver.models.errors import InputError
 from upriver.models.io.options import GraphOptions, TableOptions
@@ -26,7 +26,7 @@ from upriver.models.io.options import GraphOptions, TableOptions
 @option_groups
 def evaluate(
     *,
-    bundle: BundleFile,
+    bundle: Annotated[Path, Argument(help="The .upriver file.", exists=True, dir_okay=False)],
     inputs: Inputs = None,
     outputs: Outputs = None,
     signals: Signals = None,

@@ -8,6 +8,7 @@ import typer
 from upriver.app.cli.demo import demo
 from upriver.app.cli.evaluate import evaluate
 from upriver.app.cli.graph import graph
+from upriver.app.cli.models import model_commands
 from upriver.app.cli.predict import predict
 from upriver.app.cli.push import push
 from upriver.app.cli.registry import registry_commands
@@ -35,6 +36,7 @@ cli = typer.Typer(
 for command in (demo, graph, predict, evaluate, push, serve):
     cli.command()(command)
 cli.add_typer(train_commands, name="train")
+cli.add_typer(model_commands, name="models")
 cli.add_typer(registry_commands, name="registry")
 cli.add_typer(reproduce_commands, name="reproduce")
 

@@ -3,15 +3,22 @@
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from upriver.app.cli.data_options import Baseline
 from upriver.app.cli.option_groups import option_groups
+from upriver.app.cli.service_options import ServiceOptions
 from upriver.models.io.options import TableOptions
 
-BundleFile = Annotated[Path, Argument(help="The .upriver file.", exists=True, dir_okay=False)]
+if TYPE_CHECKING:
+    from upriver.app.client import ServedModel
+    from upriver.app.inference.predictor import Predictor
+
+Model = Annotated[
+    str, Argument(help="A .upriver file, or a served model: NAME, NAME@ALIAS, NAME@3.")
+]
 Alerted = Annotated[str | None, Option(help="The node that raised the alarm.")]
 Fill = Annotated[float | None, Option(help="The value of nodes that have no reading.")]
 
@@ -19,7 +26,7 @@ Fill = Annotated[float | None, Option(help="The value of nodes that have no read
 @option_groups
 def predict(
     *,
-    bundle: BundleFile,
+    model: Model,
     signals: Annotated[Path, Option(help="Readings: a row each, and a column for each node.")],
     baseline: Baseline = None,
     alerted: Alerted = None,
@@ -33,35 +40,37 @@ def predict(
         bool, Option("--explain", help="Add each source's cause, and its path to --alerted.")
     ] = False,
     device: Annotated[str, Option(help="cpu or cuda.")] = "cpu",
+    service: ServiceOptions,
     table_options: TableOptions,
 ) -> None:
     """Write a model's answer for each row to standard output, as CSV."""
     from upriver.app.cli.answer_columns import diffusion_columns, passed_through, source_columns
-    from upriver.app.inference.predictor import Predictor
     from upriver.app.inference.tables import read_signals
     from upriver.models.errors import InputError
-    from upriver.models.examples import node_names, read_baseline
+    from upriver.models.examples import read_baseline
+    from upriver.models.io.names import NodeFinder
     from upriver.models.io.writing import write_csv
 
-    model = Predictor.load(bundle, device)
-    table = read_signals(model.manifest, signals, table_options, fill)
-    if model.manifest.task == "diffusion":
+    predictor = _open(model, device, service)
+    manifest = predictor.manifest
+    table = read_signals(manifest, signals, table_options, fill)
+    if manifest.task == "diffusion":
         if baseline or alerted or source_set or explain:
             raise InputError(
                 "--baseline, --alerted, --source-set and --explain need a source model, "
                 "and this one predicts diffusion"
             )
-        spread = model.diffusion(table.values, fill=fill, interval=interval)
-        columns = diffusion_columns(model.manifest.nodes, spread)
+        spread = predictor.diffusion(table.values, fill=fill, interval=interval)
+        columns = diffusion_columns(manifest.nodes, spread)
     else:
         if interval:
             raise InputError("--interval needs a diffusion model, and this one finds sources")
-        ignored = model.manifest.ignored
-        sources = model.sources(
+        ignored = manifest.ignored
+        sources = predictor.sources(
             table.values,
             top_k=top_k,
             baseline=read_baseline(table, baseline, table_options, ignored) if baseline else None,
-            alerted=alerted and node_names(model.bundle.graph, [alerted])[0],
+            alerted=alerted and NodeFinder(manifest.nodes).spellings([alerted])[0],
             fill=fill,
             source_set=source_set,
             explain=explain,
@@ -70,3 +79,12 @@ def predict(
     if hasattr(signal, "SIGPIPE"):  # `| head` ends the output, and is no error
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     write_csv(passed_through(table.extras, columns), sys.stdout.buffer)
+
+
+def _open(model: str, device: str, service: ServiceOptions) -> "Predictor | ServedModel":
+    path = Path(model)
+    if path.is_file() or path.suffix == ".upriver" or path.name != model:
+        from upriver.app.inference.predictor import Predictor
+
+        return Predictor.load(path, device)
+    return service.connect().model(model)

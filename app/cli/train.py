@@ -19,6 +19,7 @@ from upriver.app.cli.data_options import (
 from upriver.app.cli.option_groups import option_groups
 from upriver.app.cli.push import push_bundle
 from upriver.app.cli.scores import leaderboard_lines, score_lines
+from upriver.app.cli.service_options import ServiceOptions
 from upriver.models.errors import InputError
 from upriver.models.io.options import GraphOptions, TableOptions
 from upriver.training.options import TrainingOptions
@@ -35,6 +36,7 @@ GraphFile = Annotated[Path, Option("--graph", help="The graph. Edges point as ef
 class Destination:
     out: Annotated[Path, Option(help="The bundle to write, NAME.upriver.")]
     push: Annotated[str | None, Option(help="Also upload it to the service, by this name.")] = None
+    url: Annotated[str | None, Option(help="The service for --push.")] = None
 
     def __post_init__(self) -> None:
         # Found out now, not after the training has been done.
@@ -48,7 +50,7 @@ class Destination:
         typer.echo(f"Wrote {self.out}", err=True)
         typer.echo("\n".join([*leaderboard_lines(model.manifest), *score_lines(model.manifest)]))
         if self.push:
-            push_bundle(self.out, self.push)
+            push_bundle(ServiceOptions(self.url), self.out, self.push)
 
 
 @train_commands.command()

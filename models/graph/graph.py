@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from upriver.models.arrays import Doubles, Indices
-from upriver.models.errors import InputError, quoted, suggestion
+from upriver.models.errors import unknown_node
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -61,7 +61,7 @@ class Graph:
     def position(self, name: str) -> int:
         """Where a node stands in `nodes`; an unknown name is the user's error."""
         if name not in self.positions:
-            raise InputError(f"unknown node {quoted(name)}{suggestion(name, self.nodes)}")
+            raise unknown_node(name, self.nodes)
         return self.positions[name]
 
     def reversed(self) -> Self:

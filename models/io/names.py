@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from upriver.models.errors import InputError, listing, quoted
+from upriver.models.errors import InputError, listing, quoted, unknown_node
 from upriver.models.graph.merge import members
 
 FORMULA = r"'*[=+\-@\t\r]"
@@ -61,6 +61,13 @@ class NodeFinder:
         self.nodes = nodes
         self._aliases = aliases or {}
 
+    def spellings(self, names: Sequence[str]) -> list[str]:
+        """The nodes' own names, for names that must all be nodes."""
+        found = self.find(names)
+        if -1 in found:
+            raise unknown_node(names[found.index(-1)], self.nodes)
+        return [self.nodes[position] for position in found]
+
     @cached_property
     def merged(self) -> dict[str, int]:
         """The position of the merged node that each member belongs to."""
@@ -85,10 +92,24 @@ class NodeFinder:
             found[index] = self._exact[matches[0]] if matches else -1
         return found
 
+    def spellings(self, names: Sequence[str]) -> list[str]:
+        """The nodes' own names, for names that must all be nodes."""
+        found = self.find(names)
+        if -1 in found:
+            raise unknown_node(names[found.index(-1)], self.nodes)
+        return [self.nodes[position] for position in found]
+
     @cached_property
     def _exact(self) -> dict[str, int]:
         positions = dict(zip(self.nodes, range(len(self.nodes)), strict=True))
         return {**self.merged, **positions, **self._aliases}
+
+    def spellings(self, names: Sequence[str]) -> list[str]:
+        """The nodes' own names, for names that must all be nodes."""
+        found = self.find(names)
+        if -1 in found:
+            raise unknown_node(names[found.index(-1)], self.nodes)
+        return [self.nodes[position] for position in found]
 
     @cached_property
     def _by_fold(self) -> dict[str, list[str]]:

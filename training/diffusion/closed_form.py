@@ -27,9 +27,10 @@ class FilterForm:
 def best_form(problem: Problem, offset: bool = True) -> tuple[FilterForm, DagFilter]:
     """The form with the least validation loss, and its filter."""
     trials = []
+    penalties = _PENALTIES if problem.structure.dense else _PENALTIES[::2]
     for driven in (False, True):
         equations = _Equations(problem.structure, problem.train, driven, offset)
-        trials += [(FilterForm(driven, offset, p), equations.solve(p)) for p in _PENALTIES]
+        trials += [(FilterForm(driven, offset, p), equations.solve(p)) for p in penalties]
     return min(trials, key=lambda trial: validation_loss(trial[1], problem))
 
 
