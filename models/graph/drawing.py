@@ -1,7 +1,10 @@
 """A picture of a small graph. Without cycles, effects flow from left to right."""
 
 import warnings
+from collections.abc import Sequence
+from io import BytesIO
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import networkx as nx
 import numpy as np
@@ -11,16 +14,23 @@ from upriver.models.errors import InputError, UpriverError
 from upriver.models.graph.graph import Graph
 from upriver.models.graph.order import find_cycle, levels
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _MAX_NODES, _MAX_EDGES, _LONGEST_LABEL = 300, 3_000, 32
 
 
 def draw(graph: Graph, path: Path) -> None:
     if path.suffix.lower() not in (".svg", ".png", ".pdf"):
         raise InputError(f"cannot draw to {path}: its name must end in .svg, .png or .pdf")
+    path.write_bytes(encoded(picture(graph), path.suffix[1:].lower()))
+
+
+def picture(graph: Graph, colours: str | Sequence[str] = "#1d6fa5") -> "Figure":
+    """`colours` is one for all nodes, or one for each."""
     if len(graph) > _MAX_NODES or len(graph.sources) > _MAX_EDGES:
         raise InputError(f"a drawing is limited to {_MAX_NODES} nodes and {_MAX_EDGES:,} edges")
     try:
-        from matplotlib import rc_context
         from matplotlib.figure import Figure
     except ImportError as error:
         raise UpriverError("drawing needs matplotlib: pip install 'upriver[train]'") from error
@@ -33,7 +43,7 @@ def draw(graph: Graph, path: Path) -> None:
     axes.set_axis_off()
     axes.set(xlim=(-1, inches[0] - 1), ylim=(-1, inches[1] - 1))
     places -= places.min(axis=0)
-    axes.scatter(*places.T, color="#1d6fa5", zorder=2)
+    axes.scatter(places[:, 0], places[:, 1], s=60, color=colours, zorder=2)
     arrow = {"color": "#8a99a6", "shrinkA": 5, "shrinkB": 5, "connectionstyle": "arc3,rad=0.08"}
     arrow["arrowstyle"] = "-|>" if graph.directed else "-"
     for source, target in zip(plain.sources, plain.targets, strict=True):
@@ -42,9 +52,18 @@ def draw(graph: Graph, path: Path) -> None:
         label = name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…"
         label = "".join(letter if letter.isprintable() else " " for letter in label)
         axes.text(x, y + 0.08, label, ha="center", size=8, parse_math=False)
+    return figure
+
+
+def encoded(figure: "Figure", kind: str) -> bytes:
+    """The figure as an `svg`, `png` or `pdf` file."""
+    from matplotlib import rc_context
+
+    file = BytesIO()
     # An SVG keeps names as text, so that the viewer's fonts can show any script.
     with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings(action="ignore"):
-        figure.savefig(path)
+        figure.savefig(file, format=kind)
+    return file.getvalue()
 
 
 def _in_columns(graph: Graph) -> Doubles:

@@ -1,0 +1,44 @@
+"""Putting the report together."""
+
+from base64 import b64encode
+from pathlib import Path
+
+import jinja2
+from matplotlib.figure import Figure
+
+from upriver.models.bundle.bundle import FilePath
+from upriver.models.graph.drawing import encoded
+from upriver.training.report import charts
+from upriver.training.report.findings import findings_of
+from upriver.training.trained import TrainedModel
+
+_NODES_LISTED = 20
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+)
+
+
+def write_report(model: TrainedModel, path: FilePath) -> None:
+    """Write one HTML file, which needs no other. Its size does not grow with the graph's."""
+    path, graph, findings = Path(path), model.structure.graph, findings_of(model)
+    curves = {name: losses for name, losses in model.curves.items() if losses}
+    worst = findings.worst()
+    page = _TEMPLATES.get_template("report.html").render(
+        title=path.stem,
+        manifest=model.manifest,
+        graph=graph,
+        findings=findings,
+        tested=len(worst),
+        worst=worst[:_NODES_LISTED],
+        charts=charts,
+        curves=curves and _address(charts.learning_curves(curves)),
+        calibration=_address(charts.calibration(findings, model.manifest.task)),
+        error_map=_address(charts.error_map(graph, findings)),
+    )
+    path.write_text(page, encoding="utf-8")
+
+
+def _address(figure: Figure) -> str:
+    return f"data:image/svg+xml;base64,{b64encode(encoded(figure, 'svg')).decode()}"
