@@ -22,14 +22,12 @@ log = logging.getLogger(__name__)
 # A learned graph is dense, so its nodes are limited. So are the weights of an encoder.
 _MOST_KEPT = 256
 _ENCODER_WEIGHTS = 1 << 17
-# At their published weights, the loss terms keep features too small to draw fine distinctions.
-_STRICTNESS = 0.01
 _PUBLISHED_NODES = 100
 _BYPASS_SHARE = 0.6
 
 
-def new_aagcn(problem: Problem, shifts: Sequence[str]) -> Aagcn:
-    """The AA-GCN that the options ask for, starting from an answer of zero."""
+def new_aagcn(problem: Problem, shifts: Sequence[str], strictness: float = 1.0) -> Aagcn:
+    """It starts from an answer of zero. `strictness` multiplies the published penalties."""
     options, nodes = problem.options, len(problem.structure)
     kept = max(2, round(options.compression * nodes))
     if kept > _MOST_KEPT:
@@ -37,7 +35,7 @@ def new_aagcn(problem: Problem, shifts: Sequence[str]) -> Aagcn:
         kept = _MOST_KEPT
     regions = min(kept, math.ceil(kept * nodes / _ENCODER_WEIGHTS))
     kept_in_region = kept // regions
-    penalties = {name: _STRICTNESS * weight for name, weight in PUBLISHED_PENALTIES.items()}
+    penalties = {name: strictness * weight for name, weight in PUBLISHED_PENALTIES.items()}
     penalties["reconstruction"] *= _PUBLISHED_NODES / nodes  # it is a sum over the nodes
     network = Aagcn(
         problem.structure,
@@ -46,6 +44,7 @@ def new_aagcn(problem: Problem, shifts: Sequence[str]) -> Aagcn:
         width=options.width,
         shifts=shifts,
         head=[] if regions == 1 else [max(4, kept_in_region)],
+        leak=0.1,
         penalties=penalties,
     )
     torch.nn.init.zeros_(network.head[-1].get_parameter("weight"))
@@ -54,7 +53,7 @@ def new_aagcn(problem: Problem, shifts: Sequence[str]) -> Aagcn:
 
 def aagcn_schedule(problem: Problem) -> Schedule:
     batch = min(64, 2 * rows_at_once(problem.train.inputs), len(problem.train) // 24)
-    return Schedule(rate=1e-2, epochs=60, batch=max(1, batch), weight_decay=0, patience=20)
+    return Schedule(rate=3e-3, epochs=60, batch=max(1, batch), weight_decay=0, patience=20)
 
 
 def fit_with_bypass(compressed: Aagcn, shifts: Sequence[str], last: Part, problem: Problem) -> Part:
@@ -67,9 +66,9 @@ def fit_with_bypass(compressed: Aagcn, shifts: Sequence[str], last: Part, proble
     features = [1, *[options.width] * (options.layers - 1), 1]
     bypass = Gcn(problem.structure, features=features, shifts=shifts)
     torch.nn.init.zeros_(bypass.filters[-1].get_parameter("coefficients"))
-    fit(Chain(bypass, last), _share_of(problem, _BYPASS_SHARE), schedule)
+    fit(Chain(bypass, last), _share_of(problem, _BYPASS_SHARE), replace(schedule, rate=1e-2))
     whole = Chain(Sum(bypass, compressed), last)
-    return fit(whole, _share_of(problem, 1 - _BYPASS_SHARE), replace(schedule, rate=3e-3))
+    return fit(whole, _share_of(problem, 1 - _BYPASS_SHARE), schedule)
 
 
 def _share_of(problem: Problem, share: float) -> Problem:

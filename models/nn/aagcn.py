@@ -28,9 +28,11 @@ _SMALLEST_DEGREE = 1e-4
 class AagcnLayer(nn.Module):
     """Filter, encode, ReLU. A pass in training mode leaves this layer's loss `terms`."""
 
-    def __init__(self, graph_filter: GraphFilter, regions: int, before: int, after: int) -> None:
+    def __init__(
+        self, graph_filter: GraphFilter, regions: int, before: int, after: int, leak: float
+    ) -> None:
         super().__init__()
-        self.filter = graph_filter
+        self.filter, self.activation = graph_filter, nn.LeakyReLU(leak)
         self.encoder = RegionalMap(regions, before, after)
         self.decoder = RegionalMap(regions, after, before)
         self.bias = nn.Parameter(torch.zeros(regions * after, 1, graph_filter.outputs))
@@ -48,7 +50,7 @@ class AagcnLayer(nn.Module):
         encode_first = len(mixing) < self.filter.outputs
         original = taps if encode_first else taps @ mixing
         code = self.encoder(original)
-        features = ((code @ mixing if encode_first else code) + self.bias).relu()
+        features = self.activation((code @ mixing if encode_first else code) + self.bias)
         adjacency = self.graph.adjacency()
         if self.training:
             missed = (self.decoder(code) - original).flatten(0, 1)
@@ -78,6 +80,8 @@ class Aagcn(Part):
         width: the features of a node after each layer.
         order, shifts: as in `Gcn`. Only the first layer shifts on the given graph.
         head: the sizes of the head's hidden layers. It is linear if there are none.
+        leak: the ReLU's slope below zero. At 0, a rare signal can switch off a whole small layer,
+            and is then never learned.
         penalties: the weight of each loss term, by the names in `PUBLISHED_PENALTIES`.
     """
 
@@ -93,6 +97,7 @@ class Aagcn(Part):
         order: int = 5,
         shifts: Sequence[str] = ("adjacency",),
         head: Sequence[int] = (),
+        leak: float = 0.0,
         penalties: dict[str, float] = PUBLISHED_PENALTIES,
     ) -> None:
         super().__init__(
@@ -102,6 +107,7 @@ class Aagcn(Part):
             order=order,
             shifts=list(shifts),
             head=list(head),
+            leak=leak,
             penalties=dict(penalties),
         )
         self.regions = Regions(structure.graph, regions)
@@ -109,8 +115,8 @@ class Aagcn(Part):
         filters = [GraphFilter(1, width, order, len(self.shifts.each()))]
         filters += [GraphFilter(width, width, order) for _ in kept[1:]]
         self.layers = [
-            AagcnLayer(graph_filter, regions, *sizes)
-            for graph_filter, sizes in zip(
+            AagcnLayer(graph_filter, regions, before, after, leak)
+            for graph_filter, (before, after) in zip(
                 filters, pairwise([self.regions.size, *kept]), strict=True
             )
         ]

@@ -22,7 +22,9 @@ def fit_aagcn(problem: Problem) -> Fit:
     train, validation = (replace(r, weights=r.weights / size.square()) for r in (train, validation))
     shifts, resize = linear.settings["shifts"], Affine.of(problem.structure, factor=size)
     remainder = replace(scaled, train=train, validation=validation)
-    network = fit_with_bypass(new_aagcn(problem, shifts), shifts, resize, remainder)
+    # Sparse causes cannot be reconstructed, and the published weight would silence the filters.
+    compressed = new_aagcn(problem, shifts, strictness=0.01)
+    network = fit_with_bypass(compressed, shifts, resize, remainder)
     return Fit(scaling.around(Sum(linear, network), problem.structure))
 
 
