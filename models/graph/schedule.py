@@ -12,6 +12,7 @@ chain or a river, and rounds go on while the steps saved outweigh the edges adde
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array, vstack
@@ -28,7 +29,7 @@ STEP_COST = 800
 class Schedule:
     """For each `step` in turn, `x[rows[step]] = matrix[step] @ x`."""
 
-    matrix: Matrix
+    matrix: "csr_array[Any]"
     rows: Indices | None
     """None for a plain product, whose one step is the whole answer."""
     steps: list[slice]
@@ -68,7 +69,8 @@ def _levels_to_merge(adjacency: Matrix, levels: Indices) -> Mask:
     added = np.bincount(levels[adjacent] + 1, inherited + 1, minlength=levels.max() + 1)
     merged: Mask = (added < STEP_COST) & (np.arange(len(added)) % 2 == 1)
     # A round adds two steps of its own, and planning it visits every edge.
-    return merged & ((merged.sum() - 2) * STEP_COST > adjacency.nnz / 10)
+    merged &= (merged.sum() - 2) * STEP_COST > adjacency.nnz / 10
+    return merged
 
 
 def _split(matrix: Matrix, chosen: Mask) -> tuple[Matrix, Matrix]:

@@ -57,7 +57,7 @@ class DagConvolution(nn.Module):
         first, last = layout.causes, layout.spread
         if self.transposed:
             first, last = last, first
-        filtered = _respond(first(features, self.transposed), self.response(), layout)
+        filtered = _respond(first(features, self.transposed), layout.sort(self.response()), layout)
         bias = self.bias.view(-1, 1, 1).movedim(0, layout.feature_axis)
         return last(filtered, self.transposed) + bias
 

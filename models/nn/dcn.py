@@ -49,8 +49,9 @@ class Dcn(Part):
         """Takes `[batch, nodes]`, or `[batch, nodes, features]`, and answers in the same form."""
         layout = self.export_layout if torch.onnx.is_in_onnx_export() else self.layout
         single = signal.dim() == 2
-        features = layout.arrange((signal.unsqueeze(2) if single else signal).transpose(0, 1))
+        features = (signal.unsqueeze(2) if single else signal).transpose(0, 1)
+        features = layout.arrange(layout.sort(features))
         for depth, layer in enumerate(self.layers):
             features = layer(features.relu() if depth else features, layout)
-        features = layout.restore(features)
+        features = layout.unsort(layout.restore(features))
         return features.squeeze(2).T if single else features.transpose(0, 1)

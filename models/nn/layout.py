@@ -1,12 +1,15 @@
 """How a DCN holds its features between layers. No one way is fastest everywhere."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from upriver.models.arrays import Indices
+from upriver.models.graph.graph import Graph
+from upriver.models.graph.shifts import ShiftFactors
+from upriver.models.nn.matrix import DenseMap, LinearMap
 from upriver.models.nn.operator import DagOperator
 
 # A triangular product is cut into about this many blocks, which fill whole vector registers.
@@ -25,12 +28,18 @@ class Layout(nn.Module):
         super().__init__()
         self.operator = operator
 
+    def sort(self, values: Tensor) -> Tensor:
+        """From the graph's order of the nodes, on the first axis, to this layout's."""
+        return values
+
+    def unsort(self, values: Tensor) -> Tensor:
+        return values
+
     def arrange(self, values: Tensor) -> Tensor:
-        """From `[nodes, batch, features]` to this layout."""
+        """From `[nodes, batch, features]` to this layout's axes."""
         return values
 
     def restore(self, values: Tensor) -> Tensor:
-        """From this layout to `[nodes, batch, features]`."""
         return values
 
     def causes(self, values: Tensor, transposed: bool) -> Tensor:
@@ -40,44 +49,55 @@ class Layout(nn.Module):
         return self.operator.spread(values, transposed)
 
 
-class DenseLayout(Layout):
-    """`[batch, features, nodes]`, with the nodes in order from upstream to downstream.
+class SortedLayout(Layout):
+    """The nodes are in order from upstream to downstream, so a solve reads memory in order."""
 
-    This suits ONNX Runtime: every operation runs along the long axis, the matrices are packed
-    once, and `B` and `W` are lower triangular, so that products can skip their zeros.
+    order: Tensor
+    place: Tensor
+
+    def __init__(self, graph: Graph, factors: ShiftFactors) -> None:
+        order = np.argsort(factors.levels, kind="stable")
+        place = np.argsort(order)
+        renumbered = replace(graph, sources=place[graph.sources], targets=place[graph.targets])
+        closure = None if factors.closure is None else factors.closure[np.ix_(order, order)]
+        factors = ShiftFactors(factors.weights, factors.levels[order], closure)
+        super().__init__(DagOperator(renumbered, factors))
+        self.register_buffer("order", torch.as_tensor(order), persistent=False)
+        self.register_buffer("place", torch.as_tensor(place), persistent=False)
+
+    def sort(self, values: Tensor) -> Tensor:
+        return values.index_select(0, self.order)
+
+    def unsort(self, values: Tensor) -> Tensor:
+        return values.index_select(0, self.place)
+
+
+class DenseLayout(SortedLayout):
+    """`[batch, features, nodes]`, which suits ONNX Runtime on a small graph.
+
+    Every operation runs along the long axis, and the matrices are packed only once. With the nodes
+    in order, `B` and `W` are lower triangular, so that products can skip their zeros.
     """
 
     feature_axis = 1
-    order: Tensor
-    place: Tensor
-    fourier: Tensor
-    closure: Tensor
-
-    def __init__(self, operator: DagOperator, levels: Indices) -> None:
-        super().__init__(operator)
-        order = torch.as_tensor(np.argsort(levels, kind="stable"))
-        self.register_buffer("order", order, persistent=False)
-        self.register_buffer("place", order.argsort(), persistent=False)
-        columns = torch.eye(len(order))[:, order]
-        self.register_buffer("fourier", operator.causes(columns)[order], persistent=False)
-        self.register_buffer("closure", operator.spread(columns)[order], persistent=False)
 
     def arrange(self, values: Tensor) -> Tensor:
-        return values.index_select(0, self.order).permute(1, 2, 0).contiguous()
+        return values.permute(1, 2, 0)
 
     def restore(self, values: Tensor) -> Tensor:
-        return values.permute(2, 0, 1).index_select(0, self.place)
+        return values.permute(2, 0, 1)
 
     def causes(self, values: Tensor, transposed: bool) -> Tensor:
-        return _triangular_product(self.fourier, values, transposed)
+        return _triangular_product(self.operator.fourier, values, transposed)
 
     def spread(self, values: Tensor, transposed: bool) -> Tensor:
-        return _triangular_product(self.closure, values, transposed)
+        return _triangular_product(self.operator.closure, values, transposed)
 
 
-def _triangular_product(lower: Tensor, values: Tensor, transposed: bool) -> Tensor:
+def _triangular_product(lower: LinearMap, values: Tensor, transposed: bool) -> Tensor:
+    assert isinstance(lower, DenseMap)
     _, features, nodes = values.shape
-    right = lower if transposed else lower.T
+    right = lower.matrix if transposed else lower.matrix.T
     if nodes < _BLOCKED_FROM_NODES or features < _BLOCKED_FROM_FEATURES:
         return values @ right
     size = _BLOCK_MULTIPLE * round(nodes / _BLOCKS / _BLOCK_MULTIPLE)

@@ -8,7 +8,7 @@ from upriver.models.graph.graph import Graph
 from upriver.models.graph.order import find_cycle
 from upriver.models.graph.reach import reach_of
 from upriver.models.graph.shifts import DENSE_NODES, ShiftFactors, factorise
-from upriver.models.nn.layout import DenseLayout, Layout
+from upriver.models.nn.layout import DenseLayout, Layout, SortedLayout
 from upriver.models.nn.operator import DagOperator
 
 
@@ -48,6 +48,4 @@ class Structure:
 
     @cached_property
     def export_layout(self) -> Layout:
-        if self.operator.dense:
-            return DenseLayout(self.operator, self.factors().levels)
-        return Layout(self.operator)
+        return (DenseLayout if self.operator.dense else SortedLayout)(self.graph, self.factors())

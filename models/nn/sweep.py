@@ -1,10 +1,12 @@
 """Running a sparse schedule in torch, on the CPU or on CUDA."""
 
 import uuid
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
+from scipy.sparse import safely_cast_index_arrays
 from torch import Tensor, nn
 
 from upriver.models.graph.schedule import Schedule
@@ -23,16 +25,17 @@ class Sweep(nn.Module):
 
     def __init__(self, schedule: Schedule) -> None:
         super().__init__()
-        self.schedule = schedule
         self.key = uuid.uuid4().hex  # tracing sees proxies of modules, so `id` would not do
-        matrix, steps = schedule.matrix, schedule.steps
+        matrix, steps = schedule.matrix.astype(np.float32), schedule.steps
+        matrix.indices, matrix.indptr = safely_cast_index_arrays(matrix, np.int32)
+        self.schedule = replace(schedule, matrix=matrix)  # on the CPU the buffers share its arrays
         starts = matrix.indptr[[step.start for step in steps]]
         self._sizes = [step.stop - step.start for step in steps]
         self._entries: list[int] = np.diff(starts, append=matrix.nnz).tolist()
         arrays = {
-            "columns": matrix.indices.astype(np.int32),
-            "weights": matrix.data.astype(np.float32),
-            "offsets": (matrix.indptr[:-1] - starts.repeat(self._sizes)).astype(np.int32),
+            "columns": matrix.indices,
+            "weights": matrix.data,
+            "offsets": matrix.indptr[:-1] - starts.repeat(self._sizes),
             "rows": schedule.rows,
         }
         for name, array in arrays.items():
