@@ -5,7 +5,7 @@ The spreads that are scored come from the simulators below, which share no code 
 Cascades, on karate and jazz: an independent cascade from 1 to 10% of the nodes, whose chance of
 passing an edge is U(0.05, 0.5), seen once 30% of the nodes have it or it has died. The score is the
 mean F1 of a row. Each method names its top node and all above a threshold. That threshold, and
-LPSI's α and whether it keeps to local maxima, are tuned on 1,000 other cascades.
+LPSI's α and whether it keeps to local maxima, are tuned on 3,000 other cascades.
 
 The river: a pulse that has moved downstream for U(1, 10) units of time, at one edge a unit, with
 noise of 2% of its peak. The matched filter is told this process, and tries ten times in that range.
@@ -76,7 +76,7 @@ def tuned_f1(variants, sources):
 
 def cascade_figures(path: Path, seed: int) -> Iterator[Figure]:
     graph = read_graph(path, GraphOptions(undirected=True))
-    infected, sources = cascades(graph, np.random.default_rng(seed), 2_000)
+    infected, sources = cascades(graph, np.random.default_rng(seed), 6_000)
     model, seconds = simulated_model(path, "cascade", "--undirected")
     peaks = [label_propagation(graph, 2 * infected - 1, a) for a in (0.1, 0.3, 0.5, 0.7, 0.9)]
     lpsi = tuned_f1([*peaks, *(scores - 2 * np.sign(scores) for scores in peaks)], sources)

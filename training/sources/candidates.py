@@ -94,8 +94,9 @@ CANDIDATES = (
     MATCHED,
     LOGISTIC,
     SHARED,
-    Candidate("dcn-t", _by_descent(lambda p: new_dcn(p, transposed=True), _DCN), True, share=2),
+    Candidate("aagcn", fit_aagcn),
+    # `auto` leaves these out, because one of those above has beaten them on every process tried.
+    Candidate("dcn-t", _by_descent(lambda p: new_dcn(p, transposed=True), _DCN), True, share=0),
     Candidate("dcn", _by_descent(lambda p: new_dcn(p, transposed=False), _DCN), True, share=0),
     Candidate("pdcn", _by_descent(lambda p: new_pdcn(p, transposed=True), _DCN), True, share=0),
-    Candidate("aagcn", fit_aagcn),
 )

@@ -99,7 +99,7 @@ class Simulator:
             recovery = self._log_uniform(0.02, 0.8, rows)
             rate, steps = rate * recovery**0.5, round(1.5 * steps)
             recovered_reads = random.choice([2.0, 2.0, 2.0, 1.0, 0.0], rows)
-        averaged, most = random.random(rows) < 0.1, random.uniform(0.2, 1, rows)
+        averaged, most = random.random(rows) < 0.1, self._log_uniform(0.1, 1, rows)
 
         def happens(chance: Doubles) -> Doubles:
             return np.where(averaged, chance, random.random(sources.shape) < chance)
