@@ -19,7 +19,16 @@ from upriver.models.errors import UpriverError
 
 _EXTRAS = {
     **dict.fromkeys(
-        ["torch", "sklearn", "threadpoolctl", "psutil", "onnx_ir", "onnxscript", "matplotlib"],
+        [
+            "torch",
+            "sklearn",
+            "threadpoolctl",
+            "psutil",
+            "onnx_ir",
+            "onnxscript",
+            "matplotlib",
+            "jinja2",
+        ],
         "train",
     ),
     "torch_geometric": "baselines",

@@ -46,8 +46,11 @@ class Destination:
             raise InputError(f"--out would overwrite {self.out}, which is not a .upriver file")
 
     def deliver(self, model: "TrainedModel") -> None:
+        from upriver.training.report import write_report
+
         model.save(self.out)
-        typer.echo(f"Wrote {self.out}", err=True)
+        write_report(model, report := f"{self.out}.html")
+        typer.echo(f"Wrote {self.out}, and its report {report}", err=True)
         typer.echo("\n".join([*leaderboard_lines(model.manifest), *score_lines(model.manifest)]))
         if self.push:
             push_bundle(ServiceOptions(self.url), self.out, self.push)

@@ -61,13 +61,6 @@ class NodeFinder:
         self.nodes = nodes
         self._aliases = aliases or {}
 
-    def spellings(self, names: Sequence[str]) -> list[str]:
-        """The nodes' own names, for names that must all be nodes."""
-        found = self.find(names)
-        if -1 in found:
-            raise unknown_node(names[found.index(-1)], self.nodes)
-        return [self.nodes[position] for position in found]
-
     @cached_property
     def merged(self) -> dict[str, int]:
         """The position of the merged node that each member belongs to."""
@@ -103,13 +96,6 @@ class NodeFinder:
     def _exact(self) -> dict[str, int]:
         positions = dict(zip(self.nodes, range(len(self.nodes)), strict=True))
         return {**self.merged, **positions, **self._aliases}
-
-    def spellings(self, names: Sequence[str]) -> list[str]:
-        """The nodes' own names, for names that must all be nodes."""
-        found = self.find(names)
-        if -1 in found:
-            raise unknown_node(names[found.index(-1)], self.nodes)
-        return [self.nodes[position] for position in found]
 
     @cached_property
     def _by_fold(self) -> dict[str, list[str]]:
