@@ -14,9 +14,19 @@ from starlette.exceptions import HTTPException
 
 from upriver.app.api.front import Front
 from upriver.app.api.problems import PROBLEM_TYPE, Problem, ProtocolError, documented
-from upriver.app.api.routes import docs, graphs, health, models, predictions, protocol, writes
+from upriver.app.api.routes import (
+    docs,
+    graphs,
+    health,
+    models,
+    predictions,
+    protocol,
+    readings,
+    writes,
+)
 from upriver.app.api.service import Service
 from upriver.app.api.shortcut import Shortcut
+from upriver.app.console import routes as console
 
 
 def create_app(service: Service) -> FastAPI:
@@ -44,9 +54,10 @@ def create_app(service: Service) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.add_middleware(Front, service=service)
-    for group in (predictions, models, writes, graphs, health):
+    for group in (predictions, readings, models, writes, graphs, health):
         app.include_router(group.router, responses=documented(Problem, PROBLEM_TYPE))
     app.include_router(protocol.router, responses=documented(ProtocolError, "application/json"))
+    app.include_router(console.router)
     app.include_router(docs.router)
     app.mount("/docs", docs.swagger_files)
     return app

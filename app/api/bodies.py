@@ -1,5 +1,6 @@
 """Bodies in and out of the ordinary routes, with their size held to a limit."""
 
+import io
 from collections.abc import AsyncIterator
 
 from starlette.requests import Request
@@ -24,15 +25,14 @@ async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
 
 
 async def read_body(request: Request, limit: int, claim: MemoryClaim | None = None) -> bytes:
-    """Bytes are claimed as they come, so a client holds no more than it has sent."""
-    pieces = []
     if claim:
-        claim.require_room(_declared_length(request, limit))
+        claim.begin(_declared_length(request, limit))
+    body = io.BytesIO()  # whose value is not copied again at the end
     async for chunk in chunks(request, limit):
         if claim:
-            claim.take(len(chunk))
-        pieces.append(chunk)
-    return b"".join(pieces)
+            claim.grow_to(body.tell() + len(chunk))
+        body.write(chunk)
+    return body.getvalue()
 
 
 def _within(size: int, limit: int) -> int:

@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
-from upriver.app.api.messages import Call
+from upriver.app.api.messages import Call, Reply
 from upriver.app.api.wire.exchange import Dialect, Exchange
 from upriver.app.inference.directory import LoadedModel
-from upriver.app.inference.limits import BatchLimits, TooLargeError
+from upriver.app.inference.limits import BatchLimits, TooLargeError, Turnstile
+from upriver.models.arrays import Floats
 
 Result = TypeVar("Result")
 
@@ -23,7 +24,8 @@ class Coders:
 
     def __init__(self, limits: BatchLimits) -> None:
         self._limits, self._brief = limits, limits.brief(signals=1024, values=128 << 10)
-        self._turn = asyncio.Lock()
+        # Answers have turns of their own, and so never wait behind a flood of new requests.
+        self._decoding, self._encoding = Turnstile(1), Turnstile(1)
         self._threads = ThreadPoolExecutor(2, "code")  # few, since coding takes much memory
 
     async def decode(
@@ -31,13 +33,16 @@ class Coders:
     ) -> tuple[Exchange, bool]:
         """The exchange, and whether it is brief."""
         if len(call.body) <= _BRIEF_BODY:
+            await self._decoding.wait()
             with suppress(TooLargeError):
-                return await self.run(lambda: dialect(model, call, self._brief), brief=True), True
-        return await self.run(lambda: dialect(model, call, self._limits)), False
+                return dialect(model, call, self._brief), True
+        return await self.in_thread(lambda: dialect(model, call, self._limits)), False
 
-    async def run(self, work: Callable[[], Result], *, brief: bool = False) -> Result:
+    async def encode(self, exchange: Exchange, outputs: list[Floats], brief: bool) -> Reply:
         if not brief:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, work)
-        async with self._turn:
-            await asyncio.sleep(0)
-            return work()
+            return await self.in_thread(lambda: exchange.reply(outputs))
+        await self._encoding.wait()
+        return exchange.reply(outputs)
+
+    async def in_thread(self, work: Callable[[], Result]) -> Result:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work)

@@ -9,13 +9,14 @@ from upriver.app.api.bodies import to_response
 from upriver.app.api.journal import OTHER_ROUTE
 from upriver.app.api.problems import problem
 from upriver.app.api.service import Service
-from upriver.app.inference.limits import Pacer
+from upriver.app.inference.limits import Pacer, Turnstile
 
 
 class Front:
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app, self._gate, self._journal = app, service.gate, service.journal
         self._pacer = Pacer(per_second=500)
+        self._posts = Turnstile(8)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -36,6 +37,8 @@ class Front:
 
         try:
             self._gate.check(method, path, headers)
+            if method == "POST":  # so that a rush of them cannot hold up a health check
+                await self._posts.wait()
             await self._app(scope, receive, send_marked)
         except Exception as error:
             if status:

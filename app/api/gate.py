@@ -11,7 +11,7 @@ from upriver.app.settings import Settings
 from upriver.app.tokens import READ_TOKEN_FILE, WRITE_TOKEN_FILE, ensure_token, is_loopback
 
 _READS = ("GET", "HEAD", "OPTIONS")
-_PREDICTIONS = ("/diffusion", "/sources", "/infer")
+_PREDICTIONS = ("/diffusion", "/sources", "/infer", "/readings")
 # These hold no data: the probes, and pages that ask for a token themselves.
 _PUBLIC_PATHS = ("/", "/docs", "/openapi.json")
 _PUBLIC_FOLDERS = ("/health/", "/v2/health/", "/docs/", "/console/")

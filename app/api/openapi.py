@@ -20,6 +20,7 @@ Ref = Annotated[str, Path(description="`name`, `name@alias` or `name@3`.")]
 Name = Annotated[str, Path(description="The model's name.")]
 
 BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+CSV = {"text/csv": {"schema": {"type": "string"}}}
 
 _POINTER = "#/components/schemas/{name}"
 _, _SCHEMAS = msgspec.json.schema_components(
@@ -35,7 +36,7 @@ def json_body(kind: type, example: Document) -> Document:
 
 def prediction_operation(kind: type) -> Document:
     operation = json_body(kind, {"signal": {}, "fill": 0.5})  # any model takes this
-    operation["requestBody"]["content"] |= BYTES | {"text/csv": {"schema": {"type": "string"}}}
+    operation["requestBody"]["content"] |= BYTES | CSV
     options = [
         {"name": name, "in": "query", "schema": _without_null(schema)}
         for name, schema in _SCHEMAS[kind.__name__]["properties"].items()

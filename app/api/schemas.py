@@ -51,12 +51,28 @@ class Edge(_Answer):
     weight: float
 
 
-class GraphPage(_FromModel):
+class _Graph(_FromModel):
     directed: bool
     nodes: list[str]
-    edge_count: int
     edges: list[Edge]
+
+
+class GraphPage(_Graph):
+    edge_count: int
     next: int | None
+
+
+class Neighbourhood(_Graph):
+    levels: list[int] | None
+    """Each node's distance from the roots, unless these nodes hold a cycle."""
+
+
+class Readings(_FromModel):
+    rows: int
+    signal: dict[str, float]
+    """The observed nodes."""
+    other: dict[str, str]
+    """The first few columns that are not nodes."""
 
 
 class Triple(_Answer):

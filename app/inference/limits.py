@@ -1,10 +1,12 @@
 """How much one request may ask, and how much all of them may hold."""
 
+import asyncio
 import time
 from dataclasses import dataclass
 
 from upriver.models.errors import InputError, UpriverError
 
+_MOST_SET_ASIDE = 1 << 20
 _REFUSED_BYTES_PER_SECOND = 100e6
 
 
@@ -55,13 +57,18 @@ class MemoryClaim:
         self._memory = memory
         self._size = 0
 
-    def require_room(self, size: int) -> None:
-        """New requests get only half the budget, so that those already begun can finish."""
-        self._require(size, self._memory.budget // 2)
+    def begin(self, expected: int) -> None:
+        """New requests get only half the budget, so that those already begun can finish.
 
-    def take(self, size: int) -> None:
-        self._require(size, self._memory.budget)
-        self.add(size)
+        Little is set aside, since a client may announce a large body and never send it.
+        """
+        self._require(expected, self._memory.budget // 2)
+        self.add(min(expected, _MOST_SET_ASIDE))
+
+    def grow_to(self, size: int) -> None:
+        if size > self._size:
+            self._require(size - self._size, self._memory.budget)
+            self.add(size - self._size)
 
     def add(self, size: int) -> None:
         """Count bytes that exist already, and that it is too late to refuse."""
@@ -73,8 +80,19 @@ class MemoryClaim:
 
     def _require(self, size: int, budget: int) -> None:
         held = self._memory.held
-        if size and held > self._size and held + size > budget:  # a lone request always fits
+        if held > self._size and held + size > budget:  # a lone request always fits
             raise BusyError("too many large requests are in progress: try again shortly")
+
+
+class Turnstile:
+    """Lets only so many through in a turn of the event loop, which keeps each turn short."""
+
+    def __init__(self, per_turn: int) -> None:
+        self._places = asyncio.Semaphore(per_turn)
+
+    async def wait(self) -> None:
+        async with self._places:
+            await asyncio.sleep(0)
 
 
 class Pacer:

@@ -61,7 +61,7 @@ class SignalReader:
     def _rows(self, signals: Any) -> Floats:
         if isinstance(signals, dict):
             signals = (signals,)
-        elif not isinstance(signals, list | tuple):
+        elif not isinstance(signals, (list, tuple)):
             return self._from_array(signals)
         elif not signals or not hasattr(signals[0], "__len__"):
             signals = (signals,)

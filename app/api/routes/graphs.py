@@ -3,15 +3,17 @@
 from collections.abc import Callable
 from typing import Annotated, Any
 
+import numpy as np
 import orjson
 from fastapi import APIRouter, Query, Response
 
 from upriver.app.api.openapi import Ref
-from upriver.app.api.schemas import GraphPage, LearnedGraphs, ShiftOperator
+from upriver.app.api.schemas import GraphPage, LearnedGraphs, Neighbourhood, ShiftOperator
 from upriver.app.api.service import Service, TheService
 from upriver.app.registry.errors import NotFoundError
 from upriver.models.bundle.bundle import Bundle
 from upriver.models.errors import InputError
+from upriver.models.graph.graph import Graph
 from upriver.models.graph.shifts import shift_operator
 
 router = APIRouter(prefix="/v1/models/{ref}", tags=["graphs"])
@@ -29,23 +31,36 @@ async def graph(
     """The nodes, and a page of the edges. An edge points the way that an effect spreads."""
 
     def describe(bundle: Bundle) -> dict[str, Any]:
-        graph, page = bundle.graph, slice(offset, offset + limit)
-        nodes, count = graph.nodes, len(graph.weights)
-        columns = (
-            column[page].tolist() for column in (graph.sources, graph.targets, graph.weights)
-        )
-        return {
-            "directed": graph.directed,
-            "nodes": nodes,
-            "edge_count": count,
-            "edges": [
-                {"source": nodes[source], "target": nodes[target], "weight": weight}
-                for source, target, weight in zip(*columns, strict=True)
-            ],
-            "next": page.stop if page.stop < count else None,
-        }
+        end, count = offset + limit, len(bundle.graph.weights)
+        paging = {"edge_count": count, "next": end if end < count else None}
+        return _nodes_and_edges(bundle.graph, slice(offset, end)) | paging
 
-    return await _answer(service, ref, describe)
+    return await answer(service, ref, describe)
+
+
+@router.get("/neighbourhood", response_model=Neighbourhood)
+async def neighbourhood(
+    ref: Ref,
+    service: TheService,
+    around: Annotated[tuple[str, ...], Query(description="By default, the first node.")] = (),
+    size: Annotated[int, Query(ge=1, le=500)] = 150,
+) -> Response:
+    """The nodes nearest to those named, in either direction, and the edges among them."""
+
+    def describe(bundle: Bundle) -> dict[str, Any]:
+        from scipy.sparse.csgraph import dijkstra  # a server that only predicts never loads SciPy
+
+        from upriver.models.graph.order import find_cycle, levels
+        from upriver.models.graph.piece import induced
+        from upriver.models.graph.reach import links
+
+        whole = bundle.graph
+        centres = [_position(whole, node) for node in around] or [0]
+        steps = dijkstra(links(whole), directed=False, indices=centres, min_only=True)
+        piece = induced(whole, np.sort(steps.argsort(kind="stable")[:size])).without_self_loops()
+        return _nodes_and_edges(piece) | {"levels": None if find_cycle(piece) else levels(piece)}
+
+    return await answer(service, ref, describe)
 
 
 @router.get("/shifts/{node:path}", response_model=ShiftOperator)
@@ -55,16 +70,13 @@ async def shift(ref: Ref, node: str, service: TheService) -> Response:
     def describe(bundle: Bundle) -> dict[str, Any]:
         if bundle.factors is None:
             raise NotFoundError("this model's network uses no shift operators of a DAG")
-        try:
-            position = bundle.graph.position(node)
-        except InputError as error:
-            raise NotFoundError(str(error)) from error
-        operator, nodes = shift_operator(bundle.graph, bundle.factors, position), bundle.graph.nodes
+        operator = shift_operator(bundle.graph, bundle.factors, _position(bundle.graph, node))
         entries = zip(operator.row.tolist(), operator.col.tolist(), operator.data, strict=True)
+        nodes = bundle.graph.nodes
         triples = [{"row": nodes[i], "column": nodes[j], "value": value} for i, j, value in entries]
         return {"node": node, "triples": triples}
 
-    return await _answer(service, ref, describe)
+    return await answer(service, ref, describe)
 
 
 @router.get("/learned-graphs", response_model=LearnedGraphs)
@@ -75,16 +87,33 @@ async def learned_graphs(ref: Ref, service: TheService) -> Response:
         layers = enumerate(bundle.learned_graphs, start=2)
         return {"graphs": [{"layer": layer, "adjacency": matrix} for layer, matrix in layers]}
 
-    return await _answer(service, ref, describe)
+    return await answer(service, ref, describe)
 
 
-async def _answer(
+async def answer(
     service: Service, ref: str, describe: Callable[[Bundle], dict[str, Any]]
 ) -> Response:
+    """What `describe` says of a model's bundle, worked out off the event loop."""
     model = await service.models.get(ref)
 
     def encode() -> bytes:
         fields = {"model": model.name, "version": model.version} | describe(model.predictor.bundle)
         return orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
 
-    return Response(await service.coders.run(encode), media_type="application/json")
+    return Response(await service.coders.in_thread(encode), media_type="application/json")
+
+
+def _nodes_and_edges(graph: Graph, page: slice = slice(None)) -> dict[str, Any]:
+    columns = (column[page].tolist() for column in (graph.sources, graph.targets, graph.weights))
+    edges = [
+        {"source": graph.nodes[source], "target": graph.nodes[target], "weight": weight}
+        for source, target, weight in zip(*columns, strict=True)
+    ]
+    return {"directed": graph.directed, "nodes": graph.nodes, "edges": edges}
+
+
+def _position(graph: Graph, node: str) -> int:
+    try:
+        return graph.position(node)
+    except InputError as error:
+        raise NotFoundError(str(error)) from error

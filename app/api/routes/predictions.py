@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -62,14 +61,13 @@ async def predict(
     exchange, brief = await service.coders.decode(dialect, model, call)
 
     query = exchange.query
-    arrays = query.inputs["signal"].nbytes * (len(query.inputs) + len(query.outputs))
-    claim.take(max(0, arrays - len(body)))
+    claim.grow_to(query.inputs["signal"].nbytes * (len(query.inputs) + len(query.outputs)))
     model.batcher.require_room()
     outputs: asyncio.Future[list[Floats]] = asyncio.get_running_loop().create_future()
     model.batcher.submit(query, outputs)
     await _unless_client_leaves(request, outputs)
 
-    reply = await service.coders.run(partial(exchange.reply, outputs.result()), brief=brief)
+    reply = await service.coders.encode(exchange, outputs.result(), brief)
     claim.add(len(reply.body))
     return to_response(reply)
 

@@ -71,7 +71,7 @@ class DiffusionExchange:
         if chosen is not None:
             nodes = self._model.predictor.manifest.nodes
             each = np.broadcast_to(chosen, (len(rows), chosen.shape[-1]))
-            shaped = [_by_name(nodes, row, kept) for row, kept in zip(rows, each, strict=True)]
+            shaped = [by_name(nodes, row, kept) for row, kept in zip(rows, each, strict=True)]
         elif True in self._named:
             template = _whole_template(self._model.predictor.bundle.graph)
             shaped = [
@@ -127,7 +127,7 @@ def _source_fields(answer: Sources) -> dict[str, list[Any]]:
         fields["source_set"] = [answer.members(row) for row in range(len(answer.top))]
     if answer.causes is not None and answer.paths is not None:
         fields["causes"] = [
-            _by_name(nodes, row, np.flatnonzero(np.isfinite(row))) for row in answer.causes
+            by_name(nodes, row, np.flatnonzero(np.isfinite(row))) for row in answer.causes
         ]
         fields["paths"] = answer.paths
     return fields
@@ -138,7 +138,7 @@ def _raw_reply(model: LoadedModel, rows: Floats) -> Reply:
     return Reply(rows.tobytes(), BINARY + origin)
 
 
-def _by_name(nodes: Sequence[str], row: Any, kept: Indices) -> orjson.Fragment:
+def by_name(nodes: Sequence[str], row: Any, kept: Indices) -> orjson.Fragment:
     names = [nodes[node] for node in kept.tolist()]
     return orjson.Fragment(orjson.dumps(dict(zip(names, row[kept], strict=True)), option=_NUMPY))
 

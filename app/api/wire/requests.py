@@ -1,7 +1,7 @@
 """The `/v1` prediction requests, from JSON, raw float32 or CSV. OpenAPI shows these types."""
 
 from functools import lru_cache
-from typing import Annotated, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 from urllib.parse import parse_qs
 
 import msgspec
@@ -11,9 +11,11 @@ from upriver.app.api.messages import Call
 from upriver.app.api.wire.exchange import decode_float32, decode_json
 from upriver.app.inference.limits import BatchLimits
 from upriver.app.inference.signals import Signals
-from upriver.models.arrays import Floats
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.errors import InputError
+
+if TYPE_CHECKING:
+    from upriver.models.io.signal_table import SignalTable
 
 RAW_TYPE = b"application/octet-stream"
 CSV_TYPE = b"text/csv"
@@ -75,7 +77,11 @@ class RequestReader(Generic[Request]):
         media_type = call.headers.get(b"content-type", b"").lower()
         if media_type.startswith((RAW_TYPE, CSV_TYPE)):
             raw = media_type.startswith(RAW_TYPE)
-            rows = decode_float32(call.body, nodes) if raw else _csv(call.body, manifest, limits)
+            rows = (
+                decode_float32(call.body, nodes)
+                if raw
+                else read_csv(call.body, manifest, limits).values
+            )
             limits.check(len(rows), nodes)
             return self._kind(**self._options(call.query_string)), rows
 
@@ -101,10 +107,8 @@ class RequestReader(Generic[Request]):
         return {name: getattr(request, name) for name in options}
 
 
-def _csv(body: bytes, manifest: Manifest, limits: BatchLimits) -> Floats:
+def read_csv(body: bytes, manifest: Manifest, limits: BatchLimits) -> "SignalTable":
     limits.require_patience()
     from upriver.models.io.tables import read_table  # slow to import, and rarely needed
 
-    return read_table(
-        body, manifest.nodes, ignored=manifest.ignored, max_cells=limits.values
-    ).values
+    return read_table(body, manifest.nodes, ignored=manifest.ignored, max_cells=limits.values)

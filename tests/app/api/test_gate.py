@@ -73,10 +73,8 @@ def test_away_from_loopback_reads_need_a_token_unless_opened(tmp_path):
 def test_the_first_start_saves_a_token_that_a_local_client_finds(tmp_path):
     with running_server(tmp_path, token=None, open_reads=False) as server:
         assert stat.S_IMODE((tmp_path / "token").stat().st_mode) == 0o600
-        with Client.from_settings(Settings(port=server.port, data_dir=tmp_path)) as client:
-            assert client.upload(
-                diffusion_bundle(tmp_path / "b"), "spreading", alias="live"
-            ).created
+        with Client(server.url, data_dir=tmp_path) as client:
+            assert client.push(diffusion_bundle(tmp_path / "b"), "spreading", alias="live").created
 
         refusal = server.http.request(*PREDICTION, json={"signal": [0] * 4})
         assert (refusal.status_code, refusal.headers["www-authenticate"]) == (401, "Bearer")
@@ -88,8 +86,8 @@ def test_the_first_start_saves_a_token_that_a_local_client_finds(tmp_path):
 
 def test_the_saved_token_is_offered_to_no_other_machine(tmp_path):
     (tmp_path / "token").write_text("saved")
-    with Client.from_settings(Settings(url="http://example.invalid", data_dir=tmp_path)) as client:
-        assert "authorization" not in client._http.headers
+    with Client("http://example.invalid", data_dir=tmp_path) as client:
+        assert "authorization" not in client._transport._http.headers
 
 
 def test_a_token_from_a_file_may_end_with_a_line_break(monkeypatch):

@@ -72,6 +72,16 @@ def test_a_csv_body_is_matched_by_name(post):
     assert answer.json()["signals"] == [named(SPREAD)]
 
 
+def test_a_row_of_a_table_is_shown_as_it_was_read(server):
+    def row(number):
+        table = b"day,sea,spring\nmonday,4,1\ntuesday,,0.1\n"
+        return server.http.post(f"/v1/models/spreading/readings?row={number}", content=table).json()
+
+    read = {"rows": 2, "signal": {"spring": 0.1}, "other": {"day": "tuesday"}}
+    assert row(2) == {"model": "spreading", "version": 1, **read}
+    assert "no row 3" in row(3)["detail"]
+
+
 def test_a_large_batch_keeps_its_order(post):
     sizes = np.arange(5000)[:, None]
     answer = post(DIFFUSION, json={"signals": (sizes * SIGNAL).tolist()})

@@ -80,6 +80,17 @@ def test_the_graph_comes_in_pages(server):
     assert server.http.get("/v1/models/spreading/learned-graphs").json()["graphs"] == []
 
 
+def test_a_neighbourhood_holds_the_nearest_nodes_in_either_direction(server):
+    def near(**params):
+        return server.http.get("/v1/models/spreading/neighbourhood", params=params).json()
+
+    assert (near()["nodes"], near()["levels"]) == (list(NODES), [0, 1, 2, 3])
+    assert near(around="river", size=3)["nodes"] == ["brook", "river", "sea"]
+    ends = near(around=["sea", "spring"], size=2)
+    assert (ends["nodes"], ends["edges"], ends["levels"]) == (["spring", "sea"], [], [0, 0])
+    assert near(around="lake")["status"] == 404
+
+
 def test_each_shift_operator_is_that_of_its_definition(server):
     nodes = server.http.get("/v1/models/odd").json()["nodes"]
     causes = np.eye(4) - 0.5 * np.eye(4, k=-1)
@@ -95,7 +106,8 @@ def test_each_shift_operator_is_that_of_its_definition(server):
 def test_the_examples_in_the_openapi_document_work(server):
     tried = 0
     for path, operations in server.http.get("/openapi.json").json()["paths"].items():
-        if (operation := operations.get("post")) and "security" not in operation:
+        if path.endswith(("/diffusion", "/sources", "/infer")):
+            operation = operations["post"]
             values = {p["name"]: p["example"] for p in operation["parameters"] if p["in"] == "path"}
             body = operation["requestBody"]["content"]["application/json"]["example"]
             assert server.http.post(path.format(**values), json=body).status_code == 200

@@ -6,22 +6,23 @@ from upriver.app.inference.limits import BusyError, MemoryClaim, Pacer, RequestM
 def test_a_lone_request_always_fits_and_gives_its_memory_back():
     memory = RequestMemory(budget=100)
     first, second = MemoryClaim(memory), MemoryClaim(memory)
-    first.take(500)
+    first.grow_to(500)
     with pytest.raises(BusyError):
-        second.take(1)
+        second.grow_to(1)
     first.release()
-    second.take(1)
+    second.grow_to(1)
     assert memory.held == 1
 
 
 def test_new_requests_leave_room_for_those_already_begun():
     memory = RequestMemory(budget=100)
     begun, new = MemoryClaim(memory), MemoryClaim(memory)
-    begun.take(40)
-    new.take(1)
+    begun.begin(40)
+    new.begin(1)
     with pytest.raises(BusyError):
-        MemoryClaim(memory).require_room(20)
-    begun.take(50)
+        MemoryClaim(memory).begin(20)
+    begun.grow_to(90)
+    assert memory.held == 91
 
 
 def test_a_lone_refusal_is_not_held_and_a_storm_is_spread_over_a_second(monkeypatch):
