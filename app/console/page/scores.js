@@ -1,0 +1,34 @@
+import { bar, card, h, hint, table } from "./dom.js";
+import { count, largest, number } from "./format.js";
+
+const isError = (metric) => metric === "nmse";
+
+export const metricName = (metric) =>
+  isError(metric) ? "NMSE" : metric[0].toUpperCase() + metric.slice(1);
+
+/** The model's held-out score, beside those of its baselines. */
+export function scores({ metrics, architecture }) {
+  if (!metrics) return card("Scores", hint("This bundle holds no scores."));
+  const { metric, model, rows, simulated } = metrics;
+  const baselines = Object.entries(metrics.baselines);
+  const full = isError(metric) ? largest([model, ...Object.values(metrics.baselines)]) : 1;
+  const line = (name, score, kind) => [name, bar(score / full, kind), number(score)];
+  const beats = ([, score]) => (isError(metric) ? score < model : score > model);
+  const winners = baselines.filter(beats).map(([name]) => name);
+  return card(
+    "Scores",
+    table(
+      ["Method", "", metricName(metric)],
+      [
+        line(h("strong", {}, `${architecture.name} (this model)`), model),
+        ...baselines.map(([name, score]) => line(name, score, "muted")),
+      ],
+    ),
+    hint(
+      `On ${count(rows, simulated ? "simulated row" : "held-out row")}. `,
+      `${isError(metric) ? "Lower" : "Higher"} is better.`,
+    ),
+    winners.length > 0 &&
+      h("p", { className: "warning" }, `This model loses to a baseline: ${winners.join(", ")}.`),
+  );
+}
