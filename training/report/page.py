@@ -26,7 +26,7 @@ def write_report(model: TrainedModel, path: FilePath) -> None:
     curves = {name: losses for name, losses in model.curves.items() if losses}
     worst = findings.worst()
     page = _TEMPLATES.get_template("report.html").render(
-        title=path.stem,
+        title=path.stem.removesuffix(".upriver"),
         manifest=model.manifest,
         graph=graph,
         findings=findings,

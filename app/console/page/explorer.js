@@ -1,13 +1,13 @@
 import { Served } from "./api.js";
 import { button, card, fill, h, hint } from "./dom.js";
-import { GraphView } from "./graph-view.js";
+import { GraphView, NOTABLE_SHARE } from "./graph-view.js";
 import { Job } from "./job.js";
 import { learnedGraphs } from "./learned.js";
 import { Question } from "./question.js";
 import { taskOf } from "./tasks.js";
 
-const WHOLE_UP_TO = 200;
-const NEIGHBOURHOOD = 60;
+const WHOLE_UP_TO = 120;
+const NEIGHBOURHOOD = 50;
 const MOST_CENTRES = 40;
 
 /** A model's graph beside a question, whose answer it paints on the graph. */
@@ -46,11 +46,13 @@ export function explorer(model, signal) {
   }
 
   /** All of a small graph. Of a large one, what surrounds the question and its answer. */
-  async function graphFor({ nodes, paths }, signal) {
+  async function graphFor({ nodes, paths, values }, signal) {
     if (positions.size <= WHOLE_UP_TO) {
       return (whole ??= await served.neighbourhood([], WHOLE_UP_TO, signal));
     }
-    const centres = new Set([question.chosen, question.alerted, ...nodes, ...paths.flat()]);
+    const size = (node) => Math.abs(values[positions.get(node)]);
+    const leading = nodes.filter((node) => size(node) > NOTABLE_SHARE * size(nodes[0]));
+    const centres = new Set([question.chosen, question.alerted, ...leading, ...paths.flat()]);
     centres.delete(undefined);
     return served.neighbourhood([...centres].slice(0, MOST_CENTRES), NEIGHBOURHOOD, signal);
   }

@@ -4,7 +4,8 @@ import { Drawing, MOST_EDGES, ZOOM_STEP } from "./drawing.js";
 import { count, largest, number } from "./format.js";
 
 const LABEL = "The graph. Arrow keys move it, + and - zoom, and 0 fits it.";
-const NOTABLE_SHARE = 0.03;
+/** An answer below this share of the largest is as good as none. */
+export const NOTABLE_SHARE = 0.03;
 
 /** The drawing of a model's graph, with its controls and its legend. */
 export class GraphView {
@@ -66,10 +67,11 @@ export class GraphView {
     });
 
     const signed = values?.some((value) => value < -NOTABLE_SHARE * most);
+    const least = signed ? format(-most) : "0";
     const key = (className, text) => h("span", {}, h("i", { className }), text);
     fill(
       this.#legend,
-      values && h("span", {}, `${found}: `, signed ? format(-most) : "0", ramp(signed), format(most)),
+      values && h("span", {}, `${found}: `, least, ramp(signed), format(most)),
       greatest > 0 && key("", `Size: ${baseline ? "change from baseline" : given.toLowerCase()}`),
       hasGaps && key("unobserved", "Unobserved"),
       alerted !== undefined && key("alerted", "Alerted"),

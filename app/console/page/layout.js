@@ -2,20 +2,20 @@
 
 const FORCES = { nodeRepulsion: 100_000, edgeElasticity: 200, idealEdgeLength: 40, gravity: 1 };
 const COOLING = { initialTemp: 200, coolingFactor: 0.98, numIter: 260 };
-const SPACING = { nodeSep: 28, rankSep: 26, nodeDimensionsIncludeLabels: true };
+const SPACING = { nodeSep: 24, rankSep: 26, nodeDimensionsIncludeLabels: true };
 const GAP = 70;
 
 /** In a `layered` graph, each node has a `level`, and every edge leads to a higher one. */
 export function arrange(cy, layered) {
-  const across = cy.width() > cy.height();
   if (!layered) {
     inCircle(cy); // a fixed start, in place of a random one
     cy.layout({ name: "cose", animate: false, ...FORCES, ...COOLING }).run();
-  } else if (isTangled(cy)) {
-    byLevel(cy, across);
   } else {
-    cy.layout({ name: "dagre", rankDir: across ? "LR" : "TB", ...SPACING }).run();
+    const across = cy.width() > cy.height();
+    if (isTangled(cy)) byLevel(cy, across);
+    else cy.layout({ name: "dagre", rankDir: across ? "LR" : "TB", ...SPACING }).run();
   }
+  widen(cy);
 }
 
 export const inCircle = (cy) => cy.layout({ name: "circle" }).run();
@@ -37,4 +37,11 @@ function byLevel(cy, across) {
       node.position(across ? { x: along, y: aside } : { x: aside, y: along });
     });
   }
+}
+
+/** Gives a tall drawing the width that it would otherwise leave empty. */
+function widen(cy) {
+  const { w, h } = cy.nodes().boundingBox();
+  const factor = Math.min(4, (0.9 * (h / w) * cy.width()) / cy.height());
+  if (factor > 1) for (const node of cy.nodes()) node.position("x", node.position("x") * factor);
 }

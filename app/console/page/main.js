@@ -35,7 +35,7 @@ async function changed(message, ref) {
 }
 
 function modelPage(model, signal) {
-  const aliases = Object.keys(model.aliases).filter((name) => model.aliases[name] === model.version);
+  const aliases = Object.keys(model.aliases).filter((key) => model.aliases[key] === model.version);
   const facts = [taskOf(model).name, model.architecture.name, count(model.nodes.length, "node")];
   document.title = `${model.name} · Upriver`;
   return [
