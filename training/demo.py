@@ -30,7 +30,7 @@ def exhibits() -> Iterator[Exhibit]:
     random = np.random.default_rng(0)
     river = _river(random)
     sites = random.integers(_SITES, size=_ROWS)
-    spills = np.eye(_SITES)[sites] * random.uniform(1, 10, (_ROWS, 1))
+    spills = np.eye(_SITES)[sites] * random.uniform(0.2, 10, (_ROWS, 1))
     downstream = np.linalg.solve(np.eye(_SITES) - river.adjacency().toarray(), spills.T).T
     readings = (downstream + random.normal(0, 0.05, downstream.shape)).astype(np.float32)
 

@@ -63,7 +63,7 @@ def _register(folder: Path, settings: "Settings") -> None:
 
 
 def _invitation(url: str, exhibits: Sequence["Exhibit"]) -> Iterator[str]:
-    yield f"\nUpriver is serving at {url} (API reference: {url}/docs). Stop it with Ctrl-C."
+    yield f"\nThe console is at {url}, and the API reference at {url}/docs. Stop with Ctrl-C."
     for exhibit in exhibits:
         route = "diffusion" if exhibit.model.manifest.task == "diffusion" else "sources"
         yield f"\n# {exhibit.question}"
