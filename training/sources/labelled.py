@@ -27,6 +27,7 @@ _FEWEST_ROWS_IN_A_STRATUM = 5
 # In nats over all validation rows: less than this is luck.
 _SMALLEST_LEAD = 3.0
 _EVEN_ODDS = (1.0, 0.0)
+_LEAST_SHARE_NOTICED = 0.9
 
 
 def train_on_labels(
@@ -52,10 +53,7 @@ def train_on_labels(
 
     choice = Choice(problem, filler)
     entries = _favouring_matched(choice.search(CANDIDATES), choice)
-    # A matched filter's scores are already odds against noise alone.
-    network = choice.network(
-        entries[0].fit, _EVEN_ODDS if entries[0].name == MATCHED.name else None
-    )
+    network = choice.network(entries[0].fit, _noise_alarm(entries[0], problem))
     if network.alarm is None:
         log.info("To have answers say when nothing is unusual, add normal rows with no label.")
 
@@ -74,6 +72,15 @@ def _strata(sources: Floats) -> Indices:
     classes = np.where(sources.any(axis=1), sources.argmax(axis=1) + 1, 0)
     rare = np.bincount(classes)[classes] < _FEWEST_ROWS_IN_A_STRATUM
     return np.where(rare, -1, classes)
+
+
+def _noise_alarm(winner: Entry, problem: Problem) -> tuple[float, float] | None:
+    """A matched filter's scores are odds against noise alone: of use if incidents clear them."""
+    if winner.name != MATCHED.name:
+        return None
+    body, rows = winner.fit.part.members()[0], problem.validation
+    odds = predict(body, rows.inputs[rows.targets.any(dim=1)]).logsumexp(dim=1)
+    return _EVEN_ODDS if (odds > 0).float().mean() >= _LEAST_SHARE_NOTICED else None
 
 
 def _favouring_matched(entries: list[Entry], choice: Choice) -> list[Entry]:

@@ -21,7 +21,7 @@ from upriver.training.selection import Fit
 from upriver.training.sources.baselines import label_propagation
 from upriver.training.sources.candidates import CANDIDATES, SHARED, fit_shared, new_shared
 from upriver.training.sources.choice import Choice, source_rows
-from upriver.training.sources.simulator import Process, Simulator
+from upriver.training.sources.simulator import NORMAL_EVERY, Process, Simulator
 from upriver.training.trained import TrainedModel
 
 # About one pass of the shared network, which learns most from rows that it has not seen.
@@ -84,7 +84,7 @@ class _World:
         nodes = len(self.structure)
         readings = min(_READINGS_PER_SECOND * seconds, _MOST_READINGS)
         rows = max(16, int(min(readings / nodes, _ROWS_PER_SECOND * seconds)))
-        held_out = max(16, min(_HELD_OUT_READINGS // nodes, rows // 8 + 200))
+        held_out = max(NORMAL_EVERY + 1, min(_HELD_OUT_READINGS // nodes, rows // 8 + 200))
         train, validation = (
             replace(drawn, inputs=self.encoder(drawn.inputs))
             for drawn in map(self.draw, (rows, held_out))

@@ -15,7 +15,7 @@ Process = Literal["heat", "cascade", "sir"]
 
 _ROWS_ALIKE = 16
 _VALUES_AT_ONCE = 1 << 20
-_NORMAL_SHARE = 0.06
+NORMAL_EVERY = 16
 _FEWEST_STEPS, _MOST_STEPS = 6, 48
 
 
@@ -37,14 +37,18 @@ class Simulator:
         self._eligible = np.flatnonzero(to_a_sensor <= self._steps)
 
     def draw(self, rows: int) -> tuple[Floats, Mask]:
-        """Readings, NaN where unobserved, and their sources, each as `[rows, nodes]`."""
+        """Readings, NaN where unobserved, and their sources, each as `[rows, nodes]`.
+
+        The first row, and one in `NORMAL_EVERY` from there on, has no spread.
+        """
         size = max(1, min(_ROWS_ALIKE, _VALUES_AT_ONCE // len(self._observed), rows // 16))
-        readings, sources = zip(*(self._alike(size) for _ in range(0, rows, size)), strict=True)
+        numbers = (np.arange(first, first + size) for first in range(0, rows, size))
+        readings, sources = zip(*(self._alike(n % NORMAL_EVERY > 0) for n in numbers), strict=True)
         return np.concatenate(readings, dtype=np.float32)[:rows], np.concatenate(sources)[:rows]
 
-    def _alike(self, rows: int) -> tuple[Doubles, Mask]:
+    def _alike(self, incidents: Mask) -> tuple[Doubles, Mask]:
         """Rows that share their edge weights, their form of spreading and their duration."""
-        random, sources = self._random, self._sources(rows)
+        random, rows, sources = self._random, len(incidents), self._sources(incidents)
         weights = self._weights.copy()
         weights.data *= random.lognormal(0, random.choice([0, 0, 0.2, 0.5]), weights.nnz)
         steps = int(self._log_uniform(1, self._steps + 1, 1)[0])
@@ -62,12 +66,12 @@ class Simulator:
             state += noise * random.standard_normal(state.shape)
         return np.where(seen, state, np.nan).T, (sources & noticed).T
 
-    def _sources(self, rows: int) -> Mask:
+    def _sources(self, incidents: Mask) -> Mask:
         """Half the rows have one. The others have up to an eighth of a small graph's nodes."""
-        nodes = len(self._eligible)
+        nodes, rows = len(self._eligible), len(incidents)
         most = max(3, min(nodes // 8, 30 + nodes // 200))
         counts = self._sometimes(0.5, self._log_uniform(2, most + 1, rows)).clip(min=1)
-        owners = np.arange(rows).repeat(self._sometimes(1 - _NORMAL_SHARE, counts).astype(int))
+        owners = np.arange(rows).repeat(incidents * counts.astype(int))
         sources = np.zeros((len(self._observed), rows), np.bool_)
         sources[self._random.choice(self._eligible, len(owners)), owners] = True
         return sources

@@ -85,6 +85,15 @@ def test_a_dozen_noiseless_rows_give_probabilities(kinds, size):
         assert (answer["logits"].argmax(axis=1) == sources).all()
 
 
+@pytest.mark.parametrize("arch", ["matched-filter", "logistic", "shared-gnn", "dcn-t", "pdcn"])
+def test_each_architecture_learns_plain_spikes(random, arch):
+    graph, sources = shaped_dag("river", 12), random.integers(4, size=200)
+    signals = 6 * np.eye(12)[sources] + random.normal(size=(200, 12))
+    model = trained(graph, signals, sources, arch=arch, epochs=12, width=16)
+    assert model.manifest.architecture.name == arch
+    assert model.manifest.metrics.model >= 0.9
+
+
 def test_the_same_seed_gives_the_same_model(random):
     sources, signals = random.integers(4, size=60), random.normal(size=(60, 12))
     first, second = (trained(RING, signals, sources, budget=0.2) for _ in range(2))

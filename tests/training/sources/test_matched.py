@@ -61,7 +61,7 @@ def test_whitening_removes_the_correlations_of_new_rows(random):
 )
 def test_it_comes_near_the_bayes_limit(samples, noise, edges, allowed):
     gaps = []
-    for random in map(np.random.default_rng, range(20, 23)):
+    for random in map(np.random.default_rng, range(20, 23 if samples > 100 else 30)):
         process = DagProcess.random(random, 100, edges)
         known, fresh = (process.sources(random, rows, noise) for rows in (samples, 2_000))
         found = matched_answers(
@@ -104,6 +104,12 @@ def test_noise_alone_is_not_unusual_though_no_normal_row_was_given(random):
     incidents, calm = (found["unusual"] > 0.5).reshape(2, -1).mean(axis=1)
     assert incidents > 0.95
     assert calm < 0.05
+
+
+def test_it_makes_no_claim_where_the_normal_level_cannot_be_known(random):
+    sources = np.eye(NODES)[random.choice(2, 300, p=[0.7, 0.3])]
+    signals = 6 * sources @ CLOSURE.T + random.normal(size=sources.shape)
+    assert "unusual" not in matched_answers(GRAPH, signals, sources, signals)
 
 
 def test_several_sources_at_once_are_all_ranked_first(random):
