@@ -9,7 +9,7 @@ from upriver.models.errors import InputError
 @dataclass(frozen=True)
 class TrainingOptions:
     arch: Annotated[
-        str, "auto tries several and keeps the best. Or one of dcn, dcn-t, pdcn, aagcn, ..."
+        str, "auto keeps the best of several. Or name one: dcn, dcn-t, pdcn, aagcn, linear, ..."
     ] = "auto"
     layers: Annotated[int, "Graph convolutions in a network."] = 2
     width: Annotated[int, "Features of a node between layers."] = 32
