@@ -18,11 +18,13 @@ from upriver.models.bundle.bundle import Bundle
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.bundle.onnx_runtime import OnnxRuntime
 from upriver.models.bundle.runtime import ABSENT_CONTEXT, replay_probes
+from upriver.models.errors import InputError
 from upriver.models.nn.network import Network
 from upriver.models.nn.structure import Structure
 from upriver.training.lowering import lower_sweeps
 
 _OPSET = 20
+_LARGEST_CONSTANTS = 2_100_000_000
 
 
 @torch.no_grad()
@@ -74,6 +76,13 @@ def to_onnx(module: nn.Module, examples: dict[str, Tensor], outputs: Sequence[st
     ClearMetadataAndDocStringPass()(model)
     for context in model.graph.inputs[1:]:
         _make_optional(model, context, examples["signal"].shape[1])
+    constants = (value.const_value for value in model.graph.initializers.values())
+    size = sum(constant.nbytes for constant in constants if constant is not None)
+    if size > _LARGEST_CONSTANTS:
+        raise InputError(
+            f"the network has {size / 1e9:.1f} GB of constants, and an ONNX file holds 2 GB; "
+            "lower --width or --layers"
+        )
     return bytes(onnx_ir.to_proto(model).SerializeToString())
 
 
