@@ -71,12 +71,14 @@ def _surroundings(relatives: Relatives, strength: Tensor, moved: Tensor, alerted
     told = torch.stack([strength.square(), moved, alerted]).permute(2, 0, 1).contiguous()
     strengths, moves, alerts = torch.stack(relatives(told)).permute(2, 0, 3, 1)
     any_alert = alerted.amax(dim=1, keepdim=True).expand_as(alerted)
+    # Without all the ancestors at hand, none may be ruled out here.
+    upstream = (alerted + alerts[-1]).sign() if relatives.complete else any_alert
     return torch.cat(
         [
             _squashed(strengths.sqrt()),
             # Where nodes share their unit, an effect is seldom much larger than its cause.
             moved / (moved + moves).clamp(min=_TINY),
-            torch.stack([alerted, (alerted + alerts[-1]).sign(), any_alert]),
+            torch.stack([alerted, upstream, any_alert]),
         ]
     )
 

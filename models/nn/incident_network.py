@@ -24,7 +24,8 @@ class Detective(Part):
 
     def forward(self, features: Tensor) -> Tensor:
         blame, alarm = self.scorer(features.transpose(0, 1)).transpose(0, 1).unbind(dim=2)
-        return torch.cat([blame, alarm.logsumexp(dim=1, keepdim=True)], dim=1)
+        # A sum over the nodes would drown one alarm in a large graph.
+        return torch.cat([blame, alarm.amax(dim=1, keepdim=True)], dim=1)
 
 
 class IncidentNetwork(Network):

@@ -8,8 +8,8 @@ from upriver.models.nn.structure import Structure
 
 TAILS = (0.1, 0.02, 0.0)
 COMMON_VALUES = 6
-LARGEST = 1e36
-"""Readings are cut off here, so that sums of a few stay within float32."""
+LARGEST = 1e30
+"""Readings are cut off here, so that their sums and multiples stay within float32."""
 FARTHEST = 300.0
 """Beyond this many spreads from normal, all readings are equally strange."""
 

@@ -8,35 +8,41 @@ from torch import Tensor
 from upriver.models.arrays import Floats
 from upriver.models.bundle.manifest import Scores
 from upriver.models.metrics import accuracy, mean_average_precision
-from upriver.models.nn.affine import Affine
-from upriver.models.nn.incident_network import Detective, IncidentNetwork
+from upriver.models.nn.incident_network import IncidentNetwork
 from upriver.models.nn.profile import Profile
 from upriver.models.nn.structure import Structure
 from upriver.training.fitting import rows_at_once
+from upriver.training.incidents.chance import choose
 from upriver.training.incidents.simulator import Incidents
 from upriver.training.sources.calibration import fit_odds, fit_temperature, set_threshold
 from upriver.training.trained import answers_of
 
-_RULED_OUT = -1e9
-_PRIOR_ODDS = 1 / 3
-"""Of an incident, before its readings are seen."""
+_RULED_OUT = -100.0
+_FALSE_ALARMS = 0.02
+_PRIOR_LOG_ODDS = math.log(1 / 9), math.log(3)
+_MARGIN = 0.5
 
 
-def calibrated(
-    structure: Structure, profile: Profile, detective: Detective, cases: Incidents, multiple: bool
-) -> tuple[IncidentNetwork, float]:
-    """The whole network, and the probability from which a node belongs to the 90% set."""
-    raw = IncidentNetwork(profile, detective, Affine(structure), multiple=multiple)
-    answers = answers_of(raw, *cases.inputs)
+def calibrate(network: IncidentNetwork, structure: Structure, cases: Incidents) -> float:
+    """Fit the temperature and the odds. Returns the least probability in the 90% set."""
+    answers = answers_of(network, *cases.inputs)
     logits = _among_possible(torch.as_tensor(answers["logits"]), cases)
-    temperature = fit_temperature(structure, logits, cases.sources, multiple)
-    network = IncidentNetwork(profile, detective, temperature, multiple=multiple)
-
-    alarm = torch.as_tensor(answers["unusual"][:, 0]).logit(eps=1e-7)
-    factor, offset = fit_odds(alarm, cases.real)
+    # Probabilities that sum to 1 are those of a source picked at random.
+    one = choose(cases.sources.float(), torch.ones(len(cases), 1))
+    sources = cases.sources if network.multiple else one
+    temperature = fit_temperature(structure, logits, sources, network.multiple)
+    network.parts[-1] = temperature
+    factor, offset = fit_odds(_alarm(answers), cases.real)
     seen_odds = (cases.real.sum() + 1) / ((~cases.real).sum() + 1)
-    network.odds[:] = torch.tensor([factor, offset + math.log(_PRIOR_ODDS / seen_odds)])
-    return network, set_threshold(network.probabilities(temperature(logits)), cases.sources)
+    network.odds[:] = torch.tensor([factor, offset - math.log(seen_odds)])
+    return set_threshold(network.probabilities(temperature(logits)), cases.sources)
+
+
+def set_prior(network: IncidentNetwork, normal: Tensor, before: Tensor) -> None:
+    """Set the prior odds of an incident as high as lets few `normal` rows raise the alarm."""
+    signal, baseline = normal.repeat(2, 1), torch.cat([before, before * torch.nan])
+    alarm = _alarm(answers_of(network, signal, baseline, torch.zeros_like(signal)))
+    network.odds[1] += (-alarm.quantile(1 - _FALSE_ALARMS) - _MARGIN).clamp(*_PRIOR_LOG_ODDS)
 
 
 def scores(
@@ -59,6 +65,10 @@ def scores(
         rows=len(cases),
         simulated=simulated,
     )
+
+
+def _alarm(answers: dict[str, Floats]) -> Tensor:
+    return torch.as_tensor(answers["unusual"][:, 0]).logit(eps=1e-7)
 
 
 def _among_possible(ranking: Tensor, cases: Incidents) -> Tensor:

@@ -25,7 +25,7 @@ def signs(up: Tensor | float, *shape: int) -> Tensor:
 
 
 def choose(weights: Tensor, counts: Tensor) -> Tensor:
-    """Mark `counts[row]` places in each row, drawn in proportion to `weights`."""
+    """Mark `counts`, `[rows, 1]`, places in each row, drawn in proportion to `weights`."""
     most = min(max(int(counts.max()), 1), weights.shape[1])
     race = weights / -torch.rand(weights.shape).clamp(min=1e-30).log()
     winners = race.topk(most, dim=1).indices

@@ -52,9 +52,8 @@ class Gauges:
     def shocks(self, rows: int) -> Tensor:
         """A fault at every node: some spreads, or for a positive reading some times its level."""
         shape = rows, len(self.scale)
-        sizes = (
-            between(3, 80, rows, 1) * about_one(0.3, *shape) * self.finest ** torch.rand(rows, 1)
-        )
+        unit = self.finest ** torch.rand(rows, 1)
+        sizes = between(3, 80, rows, 1) * about_one(0.3, *shape) * unit
         multiplied = between(0.3, 10, rows, 1) * self._level
         sizes = sizes.maximum(multiplied * happens(0.25, rows, 1)).clamp(max=FARTHEST)
         gap = (self._other - self._centre).abs() / self.scale
@@ -65,7 +64,7 @@ class Gauges:
     def pushed(self, readings: Tensor, push: Tensor) -> Tensor:
         push = self._allowed(push).where(~self._discrete | (push.abs() >= _DEAD_BAND), 0.0)
         # A constant may be a flag that never flipped, or a gauge that never moved.
-        flips = self._binary | (self._constant & happens(0.5, len(readings), 1))
+        flips = self._binary | (self._constant & happens(0.5, len(push), 1))
         flipped = torch.where(readings == self._centre, self._other, self._centre)
         moved = (readings + push * self.scale).maximum(self._floor)
         return flipped.where(flips & (push != 0), moved)
@@ -79,17 +78,15 @@ class Gauges:
         unit = (self._unexplained * in_proportion).where(~self._discrete, 0.2)
         return staleness * (together + alone) * unit
 
-    def aged(self, readings: Tensor, drift: Tensor, staleness: Tensor) -> list[Tensor]:
+    def aged(self, readings: Tensor, drift: Tensor, staleness: Tensor) -> Tensor:
         """`[times, rows, nodes]` after a drift, which changes the noise along with the level."""
         drift = drift.where(~self._positive, drift.maximum(-0.8 * self._level))
-        doubt = staleness.clamp(max=2) / 6
-        stretch = about_one(doubt, len(drift), 1) * about_one(
-            doubt * self._unexplained, *drift.shape
-        )
+        doubt = staleness.clamp(max=2) / 4
+        stretch = about_one(doubt, len(drift), 1) * about_one(doubt / 3, *drift.shape)
         stretch = stretch * (1 + (drift / self._level).where(self._level > 3, 0.0))
         stretched = self._centre + (readings - self._centre) * stretch
         readings = readings.where(self._discrete | (staleness == 0), stretched)
-        return [self.pushed(then, drift) for then in readings]
+        return self.pushed(readings, drift)
 
     def _allowed(self, push: Tensor) -> Tensor:
         return push.where(self._side == 0, self._side * push.abs())

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from upriver.models.nn.clues import clues
+from upriver.models.nn.clues import clue_count, clues
 from upriver.models.nn.incident_network import Detective
 from upriver.models.nn.profile import Profile
 from upriver.models.nn.structure import Structure
+from upriver.training.budget import seconds_of
 from upriver.training.fitting import Schedule, fit, rows_at_once
 from upriver.training.incidents.chance import happens
 from upriver.training.incidents.history import folds
@@ -21,12 +22,12 @@ from upriver.training.problem import Problem, Rows, binary_cross_entropy, cross_
 from upriver.training.progress import Progress
 
 _FOLDS = 6
-_NODE_ROWS_A_SECOND = 120_000
+_PASSES = 3
+_FEWEST_ROWS = 300
 _MOST_NODE_ROWS = 3_000_000
 _NODE_ROWS_A_STEP = 2_000
-_FEWEST_NODES = 32
-"""A smaller graph gets no more rows than one of this size."""
-_LARGEST_LABELLED_SHARE = 0.2
+_LARGEST_BATCH = 64
+_LARGEST_LABELLED_SHARE = 0.12
 
 
 @dataclass(frozen=True)
@@ -46,17 +47,20 @@ def teach(
     course: Course, options: TrainingOptions, seconds: float, progress: Progress
 ) -> Detective:
     detective = Detective(course.structure, width=options.width, layers=options.layers)
-    nodes = max(len(course.structure), _FEWEST_NODES)
-    count = max(300, int(min(seconds * _NODE_ROWS_A_SECOND, _MOST_NODE_ROWS) / nodes))
-    rows = _lessons(course, detective, count)
+    nodes = len(course.structure)
+    batch = min(_NODE_ROWS_A_STEP // nodes, _LARGEST_BATCH)
+    blank = torch.zeros(batch, nodes, clue_count(course.structure))
+    # The loss and the watched rows add about a fifth to each step.
+    steps = seconds / (1.2 * seconds_of(lambda: detective(blank).sum().backward()))
+    count = min(int(steps * batch / _PASSES), _MOST_NODE_ROWS // nodes)
+    rows = _lessons(course, detective, max(count, _FEWEST_ROWS))
     order = torch.randperm(len(rows))
     watched, train = rows[order[: len(rows) // 30]], rows[order[len(rows) // 30 :]]
     loss = partial(_loss, multiple=course.multiple)
     problem = Problem(
         course.structure, train, watched, loss, options, seconds=seconds, progress=progress
     )
-    batch = _NODE_ROWS_A_STEP // nodes
-    fit(detective, problem, Schedule(rate=6e-3, epochs=6, batch=batch, weight_decay=1e-5))
+    fit(detective, problem, Schedule(rate=6e-3, epochs=2 * _PASSES, batch=batch, weight_decay=1e-5))
     return detective
 
 
@@ -67,12 +71,11 @@ def _lessons(course: Course, detective: Detective, count: int) -> Rows:
     """
     whole = fit_profile(course.structure, course.history)
     simulator = course.simulator(whole)
-    lessons = []
+    lessons = [(whole, _repeated(course.labelled, count))] if course.labelled else []
+    count -= sum(len(incidents) for _, incidents in lessons)
     for fold, rest in folds(len(course.history), _FOLDS):
         profile = fit_profile(course.structure, course.history[rest])
         lessons.append((profile, simulator.draw(fold, count // _FOLDS)))
-    if course.labelled:
-        lessons.append((whole, _repeated(course.labelled, count)))
     relatives = detective.scorer.relatives
     features = [
         clues(profile, relatives, *incidents[rows].inputs)
@@ -85,10 +88,10 @@ def _lessons(course: Course, detective: Detective, count: int) -> Rows:
     return Rows(torch.cat(features), sources, weights.expand_as(sources))
 
 
-def _repeated(labelled: Incidents, simulated: int) -> Incidents:
+def _repeated(labelled: Incidents, total: int) -> Incidents:
     """Labelled incidents stay a minority, so that faults of other kinds are still recognised."""
     share = _LARGEST_LABELLED_SHARE * len(labelled) / (len(labelled) + 30)
-    drawn = labelled[torch.randint(len(labelled), (1 + int(share * simulated),))]
+    drawn = labelled[torch.randint(len(labelled), (1 + int(share * total),))]
     return replace(drawn, baseline=drawn.baseline.where(happens(0.6, len(drawn), 1), torch.nan))
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from upriver.models.graph.reach import links, upstream_of
-from upriver.models.nn.profile import Profile
+from upriver.models.nn.profile import LARGEST, Profile
 from upriver.models.nn.structure import Structure
 from upriver.training.incidents.chance import between, choose, happens, signs
 from upriver.training.incidents.gauges import Gauges
@@ -17,6 +17,8 @@ from upriver.training.incidents.spreading import Spreading
 
 _QUIET_SHARE = 0.2
 _NOTICEABLE = 2.5
+_GROSS = 10.0
+_UNREPORTED_SHARE = 0.03
 _VALUES_AT_ONCE = 1 << 18
 
 
@@ -61,16 +63,24 @@ class Simulator:
     def __init__(
         self, structure: Structure, history: Tensor, profile: Profile, several: float
     ) -> None:
-        self._history, self._several = history, several
+        self._history, self._several = history.clamp(-LARGEST, LARGEST), several
+        self._strangeness = (profile(history).abs() / _GROSS).log().relu().nansum(dim=1)
         self._links = links(structure.graph)
-        self._gauges = Gauges(profile, history)
+        self._gauges = Gauges(profile, self._history)
         self._spreading = Spreading(structure, profile, self._gauges.scale)
         # What is well connected fails more noticeably, and what seldom reports is seldom at work.
         connections = (1 + self._spreading.in_degree) * (1 + self._spreading.out_degree)
         self._proneness = connections.sqrt() * (0.2 + profile.presence)
 
+    def ordinary(self, rows: Tensor) -> Tensor:
+        """These rows less history's strangest few, which may be incidents that nobody noted."""
+        strange = self._strangeness[rows]
+        limit = self._strangeness.quantile(1 - _UNREPORTED_SHARE)
+        return rows[strange <= limit.maximum(strange.min())]
+
     def draw(self, rows: Tensor, count: int) -> Incidents:
         """Up to `count` readings, built on these `rows` of history."""
+        rows = self.ordinary(rows)
         chosen = rows[torch.randint(len(rows), (count,))]
         at_once = max(8, _VALUES_AT_ONCE // (self._history.shape[1] + self._links.nnz))
         return Incidents.joined(map(self._incidents, chosen.split(at_once)))
@@ -85,10 +95,12 @@ class Simulator:
         recorded = self._history[torch.stack([rows, self._earlier(rows)])]
         calm, baseline = gauges.aged(gauges.filled(recorded), drift, staleness)
 
-        sources, effects, blips = self._faults(quiet)
+        sources, effects, blips = self._faults(count)
+        # Quiet rows are alerted as incidents are, so that an alert is no proof of one.
+        alerted, possible = self._alerts(effects, sources)
+        sources, effects, blips = sources & ~quiet, effects * ~quiet, blips * ~quiet
         signal = gauges.pushed(calm, effects + blips)
         reports, reported = self._reporting(~recorded.isnan(), effects, sources)
-        alerted, possible = self._alerts(effects, sources)
 
         # A fault that is lost in the noise or the drift is no incident that anyone would ask about.
         shown = ((signal - calm) / gauges.scale).abs() * (reports & possible & (blips == 0))
@@ -103,14 +115,14 @@ class Simulator:
             possible,
         )[(noticed | quiet)[:, 0]]
 
-    def _faults(self, quiet: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _faults(self, rows: int) -> tuple[Tensor, Tensor, Tensor]:
         """The sources, all their effects, and unrelated blips that go nowhere."""
-        rows, _ = shape = len(quiet), len(self._proneness)
+        shape = rows, len(self._proneness)
         more = happens(self._several, rows, 1) * (1 + happens(0.35, rows, 1))
-        sources = choose(self._proneness.expand(shape), ~quiet * (1 + more))
+        sources = choose(self._proneness.expand(shape), 1 + more)
         shocks = self._gauges.shocks(rows) * sources
         effects = self._spreading.effects(shocks + self._spreading.echoes(shocks))
-        unrelated = choose(~sources * 1.0, ~quiet * torch.poisson(torch.full((rows, 1), 0.6)))
+        unrelated = choose(~sources * 1.0, torch.poisson(torch.full((rows, 1), 0.6)))
         blips = between(2, 15, rows, 1) * signs(0.5, *shape) * self._gauges.finest
         return sources, effects, unrelated * blips
 
@@ -134,7 +146,7 @@ class Simulator:
     def _alerts(self, effects: Tensor, sources: Tensor) -> tuple[Tensor, Tensor]:
         """The alerted node, most often where effects gather, and the nodes that can reach it."""
         felt = (effects != 0) * (0.5 + effects.abs().clamp(max=3)) * (1 - 0.8 * sources)
-        weights = (felt + 1e-6) * (1 + self._spreading.in_degree)
+        weights = felt * (1 + self._spreading.in_degree)
         alerted = choose(weights, happens(0.55, len(effects), 1).int())
         rows, nodes = alerted.nonzero().T
         distinct, which = nodes.unique(return_inverse=True)
@@ -142,5 +154,5 @@ class Simulator:
         possible = torch.ones_like(sources)
         possible[rows] = torch.tensor(upstream).view(-1, sources.shape[1])[which]
         # An echo can raise an alert that no source reaches, which the service would not allow.
-        sound = (sources & possible).any(dim=1, keepdim=True) | ~sources.any(dim=1, keepdim=True)
+        sound = (sources & possible).any(dim=1, keepdim=True)
         return alerted & sound, possible | ~sound

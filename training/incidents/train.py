@@ -9,10 +9,11 @@ import torch
 from upriver.models.errors import InputError, quoted
 from upriver.models.examples import Examples
 from upriver.models.io.tables import SignalTable
-from upriver.models.nn.incident_network import Detective
+from upriver.models.nn.affine import Affine
+from upriver.models.nn.incident_network import Detective, IncidentNetwork
 from upriver.models.nn.structure import Structure
 from upriver.training.budget import default_budget
-from upriver.training.incidents.assessment import calibrated, scores
+from upriver.training.incidents.assessment import calibrate, scores, set_prior
 from upriver.training.incidents.history import split_history
 from upriver.training.incidents.lessons import Course, teach
 from upriver.training.incidents.profiling import fit_profile
@@ -43,24 +44,28 @@ def train_on_history(
     course = Course(structure, readings[train], taught, multiple)
     budget = options.budget or default_budget(len(structure))
     with progress_bar(NAME, options.quiet) as progress:
-        learned = teach(affordable(course), options, min(0.85 * budget, _LONGEST_LESSONS), progress)
+        learned = teach(affordable(course), options, min(0.8 * budget, _LONGEST_LESSONS), progress)
     detective = Detective(structure, **learned.settings)
     detective.load_state_dict(learned.state_dict())
+    profile = fit_profile(structure, course.history)
+    network = IncidentNetwork(profile, detective, Affine(structure), multiple=multiple)
+    network.ignored[:] = torch.as_tensor(history.worded)
 
     final = fit_profile(structure, readings)
     simulator = replace(course, history=readings).simulator(final)
     count = int(np.clip(budget * _HELD_OUT_NODE_ROWS_A_SECOND / len(structure), 100, 4_000))
     cases = Incidents.joined(filter(None, [simulator.draw(validation, count), checked]))
-    profile = fit_profile(structure, course.history)
-    network, threshold = calibrated(structure, profile, detective, cases, multiple)
+    threshold = calibrate(network, structure, cases)
+    normal = simulator.ordinary(validation[1:])[: count // 2]
+    set_prior(network, readings[normal], readings[normal - 1])
+
     unseen = tested or simulator.draw(test, count)
     unseen = unseen[unseen.real]
     answers = answers_of(network, *unseen.inputs)
     metrics = scores(answers["logits"], profile, unseen, multiple, simulated=not tested)
-    # Once scored, the model may know the held-out rows: they are the latest, and may be all that
+    # Once scored, the model may know the held-out rows: they hold the latest, and may be all that
     # a rarely seen node has.
     profile.load_state_dict(final.state_dict())
-    network.ignored[:] = torch.as_tensor(history.worded)
 
     manifest = describe(
         NAME,
