@@ -1,27 +1,28 @@
 """The six DCN rows of the poster's table, and chosen shifts against random ones.
 
 Each row is the mean over seeds 0 to 9 of the published network and training on 100 nodes. It must
-lie within the poster's spread, or be better. The choice of 10 shifts is set against a random draw
-on the same seeds. That is about 12 minutes of one core. Name the `--out` folder of
+lie within the poster's spread, or be better. The choice of 5 shifts is set against a random draw
+on the same seeds. That is about 18 minutes of one core. Name the `--out` folder of
 `upriver reproduce dcn` as the argument to reuse its trials, or a new folder to keep them.
 """
 
 from collections.abc import Iterator
 from statistics import fmean
+from typing import Literal
 
 from benchmarks.report import Figure, report
 from benchmarks.trial_store import outcomes_of
 from upriver.training.reproduce.dag_trial import Task
-from upriver.training.reproduce.dcn_poster import PUBLISHED, DcnPoster
-
-SEEDS = 10
+from upriver.training.reproduce.dcn_poster import FEW_SHIFTS, METRICS, PUBLISHED, DcnPoster
 
 
 def scores(task: Task, method: str) -> list[float]:
-    return [outcome.score for outcome in outcomes_of(DcnPoster().trials(task, method, SEEDS))]
+    return [outcome.score for outcome in outcomes_of(DcnPoster().row(task, method))]
 
 
-def figures(task: Task, metric: str, subset: str) -> Iterator[Figure]:
+def figures(task: Task) -> Iterator[Figure]:
+    metric, subset = METRICS[task], FEW_SHIFTS[task]
+    relation: Literal["≤", "≥"]
     relation, sign = ("≤", 1) if task == "diffusion" else ("≥", -1)
     for method, poster in PUBLISHED[task].items():
         if method.startswith("DCN"):
@@ -32,11 +33,11 @@ def figures(task: Task, metric: str, subset: str) -> Iterator[Figure]:
             )
     chosen, drawn = scores(task, f"{subset}, chosen"), scores(task, subset)
     wins = sum(sign * ours < sign * theirs for ours, theirs in zip(chosen, drawn, strict=True))
-    detail = f"the target is a random draw's; better on {wins} of {SEEDS} seeds"
+    detail = f"the target is a random draw's; better on {wins} of {len(drawn)} seeds"
     yield Figure(
         f"{subset} with chosen shifts, {metric}", fmean(chosen), relation, fmean(drawn), detail
     )
 
 
 if __name__ == "__main__":
-    report([*figures("diffusion", "NMSE", "DCN-10"), *figures("source", "accuracy", "DCN-10-T")])
+    report([*figures("diffusion"), *figures("source")])

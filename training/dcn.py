@@ -2,6 +2,7 @@
 
 from upriver.models.nn.dcn import Dcn
 from upriver.models.nn.pdcn import Pdcn
+from upriver.training.memory import features_obstacle
 from upriver.training.problem import Problem
 from upriver.training.shift_choice import choose_shifts
 
@@ -29,6 +30,10 @@ def new_pdcn(problem: Problem, transposed: bool) -> Pdcn:
         hidden=[options.width] * (options.layers - 1),
         transposed=transposed,
     )
+
+
+def pdcn_obstacle(problem: Problem) -> str | None:
+    return features_obstacle(problem, branches=problem.options.shifts or _PDCN_SHIFTS)
 
 
 def _dcn_shifts(problem: Problem, transposed: bool) -> list[int] | None:

@@ -19,7 +19,7 @@ from upriver.training.reproduce.experiments import Sweep, Table
 SNRS = {"0": 0.0, "10": 10.0, "20": 20.0, "no noise": inf}
 _COMPRESSIONS = (0.02, 0.05, 0.1, 0.2)
 _METHODS = (AAGCN, GCN, TOP_K, BAYES)
-_SEEDS, _EPOCHS, _QUICK_EPOCHS = 3, 5, 2
+_SEEDS, _EPOCHS, _GIVEN_GRAPH_EPOCHS, _QUICK_EPOCHS = 3, 5, 2, 1
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,9 @@ class AagcnPoster:
     ) -> list[CommunityTrial]:
         if method in (GCN, BAYES):  # they compress nothing, so one run serves every ρ
             compression = 1.0
-        seeds, epochs = (1, _QUICK_EPOCHS) if self.quick else (_SEEDS, _EPOCHS)
+        seeds, epochs = _SEEDS, _GIVEN_GRAPH_EPOCHS if given else _EPOCHS
+        if self.quick:
+            seeds, epochs = 1, _QUICK_EPOCHS
         return [
             CommunityTrial(method, seed, epochs, snr, compression, given)
             for seed in range(self.seeds or seeds)

@@ -1,5 +1,6 @@
 """The experiments of "Convolutional Learning on DAGs", by Rey, Ajorlou and Mateos."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from upriver.training.reproduce.dag_trial import SCHEDULES, DagTrial, Task
@@ -24,12 +25,12 @@ PUBLISHED: dict[Task, dict[str, Published]] = {
     "diffusion": {method: Published(*row) for method, (row, _) in _POSTER.items()},
     "source": {method: Published(*row) for method, (_, row) in _POSTER.items()},
 }
-_FUTURE_WORK = {
-    "diffusion": ["DCN-10, chosen", "PDCN-10", "PDCN-10, chosen", "DAGNN", "D-VAE"],
-    "source": ["DCN-10-T, chosen", "PDCN-10-T", "PDCN-10-T, chosen", "DAGNN", "D-VAE"],
-}
+# A random ten already name nearly every source, so the choice of shifts is judged on five.
+FEW_SHIFTS = {"diffusion": "DCN-5", "source": "DCN-5-T"}
+METRICS = {"diffusion": "NMSE", "source": "accuracy"}
+_PDCN = {"diffusion": "PDCN-10", "source": "PDCN-10-T"}
 _SLOW = ("GAT", "DAGNN", "D-VAE")
-_SLOW_EPOCHS, _QUICK_EPOCHS, _QUICK_SLOW_EPOCHS = 50, 15, 4
+_SHORT_EPOCHS, _QUICK_EPOCHS, _QUICK_SLOW_EPOCHS = 50, 12, 3
 
 
 @dataclass(frozen=True)
@@ -40,23 +41,13 @@ class DcnPoster:
     quick: bool = False
 
     def experiments(self) -> list[Table | Sweep]:
-        noise = {
-            method: {
-                f"{p:g}": self.trials("diffusion", method, 3, noise=p)
-                for p in (0.0, 0.05, 0.2, 0.5)
-            }
-            for method in ("DCN", "LS", "FB-GCNN")
-        }
-        density = {
-            method: {
-                f"{p:g}": self.trials("source", method, 3, edge_probability=p)
-                for p in (0.2, 0.5, 0.8)
-            }
-            for method in ("DCN-T", "DCN-20-T", "FB-GCNN")
-        }
+        noise = self._curves("diffusion", ("DCN", "LS", "FB-GCNN"), "noise", (0.0, 0.05, 0.2, 0.5))
+        density = self._curves(
+            "source", ("DCN-T", "DCN-20-T", "FB-GCNN"), "edge_probability", (0.2, 0.5, 0.8)
+        )
         return [
-            self._table("Diffusion", "NMSE", "diffusion"),
-            self._table("Source identification", "accuracy", "source"),
+            self._table("Diffusion", "diffusion"),
+            self._table("Source identification", "source"),
             Sweep("Error against noise", "NMSE", "Noise power", noise, "dcn-noise.png"),
             Sweep(
                 "Accuracy against density",
@@ -67,19 +58,40 @@ class DcnPoster:
             ),
         ]
 
-    def trials(self, task: Task, method: str, seeds: int, **conditions: float) -> list[DagTrial]:
-        epochs = _SLOW_EPOCHS if method in _SLOW else SCHEDULES[task].epochs
+    def row(self, task: Task, method: str) -> list[DagTrial]:
+        """The trials of one line of a table. What the poster does not list trains for less long."""
+        seeds = 10 if method.startswith(("DCN", "LS")) else 1 if method in _SLOW else 3
+        in_full = method in PUBLISHED[task] and method not in _SLOW
+        return self._trials(
+            task, method, seeds, SCHEDULES[task].epochs if in_full else _SHORT_EPOCHS
+        )
+
+    def _table(self, title: str, task: Task) -> Table:
+        subsets = [
+            name + how for name in (FEW_SHIFTS[task], _PDCN[task]) for how in ("", ", chosen")
+        ]
+        rows = {
+            name: self.row(task, name) for name in (*PUBLISHED[task], *subsets, "DAGNN", "D-VAE")
+        }
+        return Table(title, METRICS[task], rows, PUBLISHED[task])
+
+    def _curves(
+        self, task: Task, methods: Sequence[str], setting: str, values: Sequence[float]
+    ) -> dict[str, dict[str, list[DagTrial]]]:
+        return {
+            method: {
+                f"{x:g}": self._trials(task, method, 3, _SHORT_EPOCHS, **{setting: x})
+                for x in values
+            }
+            for method in methods
+        }
+
+    def _trials(
+        self, task: Task, method: str, seeds: int, epochs: int, **setting: float
+    ) -> list[DagTrial]:
         if self.quick:
             seeds, epochs = 1, _QUICK_SLOW_EPOCHS if method in _SLOW else _QUICK_EPOCHS
         return [
-            DagTrial(task, method, seed, epochs, self.nodes, **conditions)
+            DagTrial(task, method, seed, epochs, self.nodes, **setting)
             for seed in range(self.seeds or seeds)
         ]
-
-    def _table(self, title: str, metric: str, task: Task) -> Table:
-        def seeds(method: str) -> int:
-            return 10 if method.startswith(("DCN", "LS")) else 1 if method in _SLOW else 3
-
-        methods = [*PUBLISHED[task], *_FUTURE_WORK[task]]
-        rows = {method: self.trials(task, method, seeds(method)) for method in methods}
-        return Table(title, metric, rows, PUBLISHED[task])
