@@ -6,10 +6,12 @@ the `Shortcut` first, and is answered in one write. Whatever it declines goes th
 
 import asyncio
 import socket
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, cast
 
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import (
     STATUS_LINE,
     HttpToolsProtocol,
@@ -55,7 +57,11 @@ class Connection(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         self._progress += len(data)
         self._head_bytes += len(data)  # a body, or the end of a request, resets this
-        super().data_received(data)
+        self._unset_keepalive_if_required()
+        try:
+            self._parse(data)
+        except HttpParserError:
+            self.send_400_response("The request is not valid HTTP/1.1.")
         if self._head_bytes > LARGEST_HEAD and not self.transport.is_closing():
             self.send_400_response(f"The request's headers exceed {LARGEST_HEAD:,} bytes.")
 
@@ -63,11 +69,13 @@ class Connection(HttpToolsProtocol):
         self.url, self.headers = b"", []
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self.headers.append((name.lower(), value))
+        self.headers.append((name.lower(), value.rstrip()))
 
     def on_headers_complete(self) -> None:
         self._progress += LEAST_PROGRESS
         self._fields = dict(self.headers)
+        if self.parser.should_upgrade():
+            return
         if (
             (self.cycle is None or self.cycle.response_complete)
             and not self.flow.write_paused
@@ -88,6 +96,8 @@ class Connection(HttpToolsProtocol):
             super().on_body(body)
 
     def on_message_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         held, self._held, self._head_bytes = self._held, None, 0
         if held is not None:
             body, previous, cycle = b"".join(held), self.cycle, _ShortCycle()
@@ -136,6 +146,23 @@ class Connection(HttpToolsProtocol):
             self._hand_over(b"".join(held))
         super().shutdown()
 
+    def _parse(self, data: bytes) -> None:
+        """The parser skips the body of a request that offers an upgrade, as Java's client does.
+
+        Such a request is therefore passed over, and read again without the offer.
+        """
+        while True:
+            try:
+                return self.parser.feed_data(data)
+            except HttpParserUpgrade as offer:
+                if b"upgrade" not in self._fields:  # CONNECT
+                    raise HttpParserError from offer
+                method, version = self.parser.get_method(), self.parser.get_http_version().encode()
+                kept = _lines(line for line in self.headers if line[0] != b"upgrade")
+                rest = data[offer.args[0] :]
+                data = b"%b %b HTTP/%b\r\n%b\r\n%b" % (method, self.url, version, kept, rest)
+                self.parser = HttpRequestParser(self)
+
     def _accept_all_waiting(self) -> None:
         """uvloop accepts one client a turn, so behind a crowd a health check would wait seconds."""
         another = partial(Connection, self._listener, **self._parts)
@@ -177,4 +204,8 @@ class Connection(HttpToolsProtocol):
 
 @lru_cache(256)
 def _head(status: int, headers: HeaderLines, *more: tuple[bytes, bytes]) -> bytes:
-    return STATUS_LINE[status] + b"".join(b"%b: %b\r\n" % line for line in headers + more)
+    return STATUS_LINE[status] + _lines(headers + more)
+
+
+def _lines(headers: Iterable[tuple[bytes, bytes]]) -> bytes:
+    return b"".join(b"%b: %b\r\n" % line for line in headers)

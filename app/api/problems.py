@@ -33,6 +33,10 @@ _STATUSES: dict[type[Exception], int] = {
     UnavailableError: 503,
     StorageFullError: 507,
 }
+_UNROUTED = {
+    404: "no such route: /docs lists them",
+    405: "this route takes another method, which the Allow header names",
+}
 _PROBLEM = ((b"content-type", PROBLEM_TYPE.encode()),)
 _RETRY = ((b"retry-after", b"1"),)
 
@@ -83,8 +87,7 @@ def _explain(error: Exception) -> tuple[int, str]:
         if isinstance(error, kind):
             return status, str(error)
     if isinstance(error, HTTPException):
-        unrouted = error.status_code in (404, 405)
-        return error.status_code, "no such route: /docs lists them" if unrouted else error.detail
+        return error.status_code, _UNROUTED.get(error.status_code, error.detail)
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         return 422, f"`{first['loc'][-1]}`: {first['msg']}"

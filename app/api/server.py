@@ -86,9 +86,10 @@ def _listen(settings: Settings) -> socket.socket:
     try:
         return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
     except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]  # the rest repeats the address
         raise InputError(
-            f"cannot listen on {settings.host} port {settings.port}: "
-            f"{os.strerror(error.errno or 0)}. Choose another with --port or --host"
+            f"cannot listen on {settings.host} port {settings.port}: {cause}. "
+            "Choose another with --port or --host"
         ) from error
 
 

@@ -52,7 +52,6 @@ class Shortcut:
             length is not None
             and int(length) <= self._largest_body
             and b"expect" not in headers
-            and b"upgrade" not in headers
             and _target(url) is not None
         )
 

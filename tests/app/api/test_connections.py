@@ -1,6 +1,7 @@
 """Limits, and clients that are slow, gone or in a hurry, over plain sockets."""
 
 import json
+import re
 import subprocess
 from contextlib import ExitStack, suppress
 from http.client import HTTPResponse
@@ -12,6 +13,7 @@ from tests.app.servers import TOKEN, UPRIVER, environment, eventually, running_s
 from tests.bundles import diffusion_bundle
 
 DIFFUSION = "/v1/models/spreading/diffusion"
+CLOSE = "Connection: close\r\n"
 
 
 def head(length, path=DIFFUSION, extra=""):
@@ -54,14 +56,14 @@ def strict(tmp_path_factory):
 def test_pipelined_requests_are_answered_in_order(server):
     health = b"GET /health/live HTTP/1.1\r\nHost: localhost\r\n\r\n"
     with server.connect() as connection:
-        connection.sendall(prediction(1) + health + prediction(2, "Connection: close\r\n"))
+        connection.sendall(prediction(1) + health + prediction(2, CLOSE))
         text = until_closed(connection).decode()
     assert 0 < text.index('"signal":[1.0') < text.index('"live"') < text.index('"signal":[2.0')
 
 
 def test_a_request_may_arrive_byte_by_byte_and_close_its_connection(server):
     with server.connect() as connection:
-        for byte in prediction(8, "Connection: close\r\n"):
+        for byte in prediction(8, CLOSE):
             connection.sendall(bytes([byte]))
         assert until_closed(connection).endswith(b'"signal":[8.0,4.0,2.0,1.0]}')
 
@@ -73,6 +75,40 @@ def test_a_client_that_expects_100_continue_gets_it(server):
         assert connection.recv(100).startswith(b"HTTP/1.1 100")
         connection.sendall(body)
         assert answer_on(connection)[0].status == 200
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_an_offer_to_upgrade_is_ignored_and_loses_no_body(server, chunked):
+    offer = "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
+    request, _, body = prediction(1, offer).partition(b"\r\n\r\n")
+    if chunked:
+        request = request.replace(b"Content-Length: %d" % len(body), b"Transfer-Encoding: chunked")
+        body = b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body)
+    with server.connect() as connection:
+        connection.sendall(request + b"\r\n\r\n")
+        server.http.get("/health/live")  # by its answer, the head has been read alone
+        connection.sendall(body + prediction(2, offer) + prediction(3, offer + CLOSE))
+        text = until_closed(connection)
+    assert re.findall(rb'"signal":\[(\d)', text) == [b"1", b"2", b"3"]
+
+
+@pytest.mark.parametrize(
+    ("sent", "status", "ending"),
+    [
+        (prediction(8).replace(b"HTTP/1.1", b"HTTP/1.0"), 200, b"1.0]}"),
+        (prediction(8, CLOSE).replace(b"localhost", b"localhost "), 200, b"1.0]}"),
+        (b"HEAD /health/ready HTTP/1.0\r\n\r\n", 200, b"\r\n\r\n"),
+        (f"GET {DIFFUSION} HTTP/1.0\r\n\r\n".encode(), 405, b'Allow header names"}'),
+        (b"CONNECT localhost:1 HTTP/1.1\r\n\r\n", 400, b"not valid HTTP/1.1."),
+    ],
+    ids=["HTTP/1.0", "padded header", "HEAD", "wrong method", "CONNECT"],
+)
+def test_less_usual_requests_are_answered(server, sent, status, ending):
+    with server.connect() as connection:
+        connection.sendall(sent)
+        text = until_closed(connection)
+    assert text.startswith(b"HTTP/1.1 %d" % status)
+    assert text.endswith(ending)
 
 
 def test_endless_headers_are_refused(server):
