@@ -59,6 +59,9 @@ class Gate:
             or is_public(method, path)
         ):
             raise _refusal("this service needs a valid token for reads and predictions")
+        # Compressed bytes could pass for raw float32.
+        if headers.get(b"content-encoding", b"identity").lower() != b"identity":
+            raise HTTPException(415, "send the body uncompressed", {"accept-encoding": "identity"})
 
 
 def _carries(headers: Headers, token: bytes) -> bool:

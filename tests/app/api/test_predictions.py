@@ -1,3 +1,4 @@
+import gzip
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -151,6 +152,13 @@ def test_a_bad_request_gets_a_problem_that_names_its_cause(post, path, body, sta
 
 def test_raw_bytes_of_the_wrong_length_are_refused(post):
     assert "16 bytes for each" in post(DIFFUSION, content=bytes(12), headers=RAW).json()["detail"]
+
+
+def test_compressed_bytes_are_never_taken_for_numbers(post):
+    body = gzip.compress(bytes(16)).ljust(32, b"\0")  # as long as two signals
+    assert (
+        post(DIFFUSION, content=body, headers=RAW | {"content-encoding": "gzip"}).status_code == 415
+    )
 
 
 def test_bad_requests_never_touch_the_answers_of_others(server):
