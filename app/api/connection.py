@@ -24,8 +24,10 @@ from upriver.app.api.shortcut import Shortcut
 LARGEST_HEAD = 64 << 10
 # A client that moves fewer bytes than this within the timeout has stalled.
 LEAST_PROGRESS = 16 << 10
-# Below this many clients, accepting one at a time is quick, and shares them out among workers.
+# Below this many clients, and this many ordinary requests in progress, the loop's turns are short.
+# Accepting one client a turn is then quick, and shares them out among workers.
 _CROWD = 32
+_BUSY = 4
 
 
 class _ShortCycle:
@@ -47,7 +49,7 @@ class Connection(HttpToolsProtocol):
         self._held: list[bytes] | None = None
         self._head_bytes = self._progress = self._unsent = 0
         self._watchdog = self.loop.call_later(self.timeout_keep_alive, self._drop_if_stalled)
-        if len(self.connections) >= _CROWD:
+        if len(self.connections) >= _CROWD or len(self.tasks) >= _BUSY:
             self._accept_all_waiting()
 
     def connection_lost(self, exc: Exception | None) -> None:
