@@ -6,12 +6,13 @@ the `Shortcut` first, and is answered in one write. Whatever it declines goes th
 
 import asyncio
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, cast
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
+from uvicorn.protocols.http.flow_control import FlowControl
 from uvicorn.protocols.http.httptools_impl import (
     STATUS_LINE,
     HttpToolsProtocol,
@@ -38,6 +39,18 @@ class _ShortCycle:
     keep_alive = True
 
 
+class _Flow(FlowControl):
+    """Reads no more while pipelined requests wait, since their queue has no other bound."""
+
+    def __init__(self, transport: asyncio.Transport, pipeline: Sized) -> None:
+        super().__init__(transport)
+        self._pipeline = pipeline
+
+    def resume_reading(self) -> None:
+        if not self._pipeline:
+            super().resume_reading()
+
+
 class Connection(HttpToolsProtocol):
     def __init__(self, listener: socket.socket, **parts: Any) -> None:
         super().__init__(**parts)
@@ -45,6 +58,7 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.flow = _Flow(transport, self.pipeline)
         self._shortcut: Shortcut = self.app_state["shortcut"]
         self._held: list[bytes] | None = None
         self._head_bytes = self._progress = self._unsent = 0

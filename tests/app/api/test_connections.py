@@ -6,6 +6,7 @@ import subprocess
 from contextlib import ExitStack, suppress
 from http.client import HTTPResponse
 
+import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -59,6 +60,25 @@ def test_pipelined_requests_are_answered_in_order(server):
         connection.sendall(prediction(1) + health + prediction(2, CLOSE))
         text = until_closed(connection).decode()
     assert 0 < text.index('"signal":[1.0') < text.index('"live"') < text.index('"signal":[2.0')
+
+
+def test_a_long_pipeline_is_read_only_as_fast_as_it_is_answered(server):
+    request, process = prediction(1), psutil.Process(server.process.pid)
+    before = process.memory_info().rss
+    with server.connect() as connection, connection.makefile("rb") as answers:
+        connection.setblocking(False)
+        connection.send(request * 50_000)  # as much as the sockets take, some megabytes
+        connection.settimeout(30)
+        for _ in range(100):
+            next(line for line in answers if b"200 OK" in line)
+        assert process.memory_info().rss - before < 30e6
+
+
+def test_a_pipeline_longer_than_one_read_is_answered_in_full(server):
+    padded = prediction(1, f"X-Padding: {'a' * 4000}\r\n")
+    with server.connect() as connection:
+        connection.sendall(padded * 100 + prediction(1, CLOSE))
+        assert until_closed(connection).count(b"200 OK") == 101
 
 
 def test_a_request_may_arrive_byte_by_byte_and_close_its_connection(server):
