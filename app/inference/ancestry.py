@@ -24,6 +24,10 @@ class Ancestry:
             self._graph = replace(bundle.graph, weights=bundle.factors.weights)
         self._steps: dict[int, Indices] = {}
 
+    @property
+    def is_warm(self) -> bool:
+        return "_parents" in vars(self)
+
     def upstream_of(self, node: int) -> Mask:
         """The node and its ancestors."""
         return self._steps_towards(node) >= 0

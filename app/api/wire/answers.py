@@ -86,7 +86,7 @@ class SourceExchange:
         subject = model.predictor.subject
         subject.require("source")
         request, signals = _SOURCE_READER.read(call, subject.manifest, limits)
-        if request.explain:
+        if request.explain or (request.alerted and not subject.ancestry.is_warm):
             limits.require_patience()
         baseline: Any = request.baseline
         if isinstance(baseline, list) and baseline and isinstance(baseline[0], list | dict):

@@ -85,6 +85,8 @@ class TensorExchange:
             interval = "lower" in self._in_binary or "upper" in self._in_binary
             self.query = DiffusionQuery(subject, inputs["signal"], options.fill, interval)
         else:
+            if options.alerted and not subject.ancestry.is_warm:
+                limits.require_patience()
             baseline = inputs.get("baseline")
             self.query = SourceQuery(
                 subject, inputs["signal"], options.fill, 1, baseline, options.alerted
