@@ -9,12 +9,13 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
 from upriver.app.inference.batcher import Batcher
-from upriver.app.inference.cache import Network, NetworkCache
+from upriver.app.inference.cache import NetworkCache
 from upriver.app.inference.predictor import Predictor
 from upriver.app.registry.entities import Changes, Model, Version
 from upriver.app.registry.errors import NotFoundError, UnavailableError
@@ -62,20 +63,12 @@ class Directory:
         return LoadedModel(version.name, version.number, network.predictor, network.batcher)
 
     async def get(self, ref: str) -> LoadedModel:
-        version = self._known(ref)
-        if version is None:
-            version = await self._ask(self._catalogue.resolve, Reference.parse(ref))
-            await self._copy_entry(version.name)
-        network = await self.warm(version)
-        return LoadedModel(version.name, version.number, network.predictor, network.batcher)
-
-    async def warm(self, version: Version) -> Network:
-        try:
-            return await self._cache.get(
-                version.sha256, partial(self._catalogue.bundle_path, version)
-            )
-        except (BundleError, OSError, MemoryError) as error:  # no fault of the request's
-            raise UnavailableError(f"{version} cannot be loaded: {error}") from error
+        if version := self._known(ref):
+            with suppress(NotFoundError):  # deleted since the last poll, so its alias has moved
+                return await self._load(version)
+        version = await self._ask(self._catalogue.resolve, Reference.parse(ref))
+        await self._copy_entry(version.name)
+        return await self._load(version)
 
     async def refresh(self, name: str) -> None:
         """Follow a change to a model now or, if that fails, at the next poll."""
@@ -108,6 +101,14 @@ class Directory:
         entry = self._entries.get(name)
         return entry.get(selector if at else LIVE) if entry else None
 
+    async def _load(self, version: Version) -> LoadedModel:
+        locate = partial(self._catalogue.bundle_path, version)
+        try:
+            network = await self._cache.get(version.sha256, locate)
+        except (BundleError, OSError, MemoryError) as error:  # no fault of the request's
+            raise UnavailableError(f"{version} cannot be loaded: {error}") from error
+        return LoadedModel(version.name, version.number, network.predictor, network.batcher)
+
     async def _copy_entry(self, name: str) -> None:
         async with self._locks[name]:  # so an older copy never replaces a newer one
             try:
@@ -118,7 +119,7 @@ class Directory:
             for alias, number in model.aliases.items():
                 new[alias] = new[str(number)]
                 if alias in old and old[alias].sha256 in self._cache:
-                    await self.warm(new[alias])  # the old version answers until this one can
+                    await self._load(new[alias])  # the old version answers until this one can
             self._entries[name] = new
             self._unload_deleted({old[selector].sha256 for selector in old.keys() - new.keys()})
 

@@ -122,3 +122,18 @@ def test_a_deleted_alias_stops_answering(registry):
             await models.get("river@trial")
 
     run(scenario, registry)
+
+
+def test_an_alias_whose_old_version_is_gone_is_looked_up_again(registry, tmp_path):
+    async def scenario(models):
+        catalogue.down = {"changes"}  # as between two polls
+        await models.get("river@1")
+        registry.set_alias("river", "live", 2, actor="test")
+        registry.delete_version("river", doomed.number, actor="test")
+        assert (await models.get("river")).version == 2
+
+    with registry.receive() as upload:
+        upload.write(diffusion_bundle(tmp_path / "bundle", gain=3).read_bytes())
+        doomed, _ = registry.add_version("river", upload, alias="live", actor="test")
+    catalogue = Outages(registry)
+    run(scenario, catalogue)
