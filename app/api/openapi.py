@@ -38,7 +38,7 @@ def prediction_operation(kind: type) -> Document:
     operation = json_body(kind, {"signal": {}, "fill": 0.5})  # any model takes this
     operation["requestBody"]["content"] |= BYTES | CSV
     options = [
-        {"name": name, "in": "query", "schema": _without_null(schema)}
+        _query_parameter(name, schema)
         for name, schema in _SCHEMAS[kind.__name__]["properties"].items()
         if name not in BODY_ONLY
     ]
@@ -83,7 +83,11 @@ def _tensor_example(nodes: int) -> Document:
     return {"inputs": [signal]}
 
 
-def _without_null(schema: Document) -> Document:
-    """A query string can spell neither null nor a choice of types, so it takes the first."""
-    options = [option for option in schema.get("anyOf", ()) if option != {"type": "null"}]
-    return options[0] | {"description": schema["description"]} if options else schema
+def _query_parameter(name: str, field: Document) -> Document:
+    """A query string can spell neither null nor a choice of types, so it takes the first.
+
+    It has no default, which clients would send, and which would then override the body's value.
+    """
+    first = next(kind for kind in field.get("anyOf", [field]) if kind != {"type": "null"})
+    schema = {key: value for key, value in first.items() if key not in ("default", "description")}
+    return {"name": name, "in": "query", "description": field["description"], "schema": schema}

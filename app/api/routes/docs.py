@@ -23,8 +23,7 @@ def openapi_document(request: Request, service: TheService) -> dict[str, Any]:
     served = []
     with suppress(HTTPException, UnavailableError):
         service.gate.check("GET", "/v1/models", dict(request.scope["headers"]))  # names are data
-        listed = service.registry.list_models()
-        served = [m.latest for m in listed if m.aliases.get(LIVE) == m.latest.number]
+        served = [model.latest for model in service.registry.list_models() if LIVE in model.aliases]
     return complete(request.app.openapi(), service.gate, served)
 
 
