@@ -23,7 +23,7 @@ export function explorer(model, signal) {
 
   /** A refused question still repaints the graph, so that no earlier answer stays on show. */
   async function refresh(signal) {
-    let answer = { nodes: [], paths: [], view: hint(task.invitation) };
+    let answer = { nodes: [], paths: [], view: hint(question.invitation) };
     try {
       if (question.values.size) answer = await ask(signal);
     } finally {

@@ -2,14 +2,19 @@ import { button, checkbox, field, fill, h } from "./dom.js";
 import { count } from "./format.js";
 import { NodeField } from "./node-field.js";
 import { tableLoader } from "./table-loader.js";
+import { taskOf } from "./tasks.js";
 
 const CLICKED_VALUE = 1;
+const ASK_FOR_READINGS = "Load a table of readings, or click a node and type its reading.";
 
 /** What is asked of a model: the values on its nodes and, for sources, their context. */
 export class Question {
   element;
   values = new Map();
   baseline;
+  invitation;
+  #takesReadings;
+  #ignored;
   #chosen;
   #alerted;
   #value = h("input", { type: "number", step: "any", oninput: () => this.#edit() });
@@ -23,6 +28,10 @@ export class Question {
     const isSource = model.task === "source";
     this.#onChange = onChange;
     this.#takesBaseline = model.context.includes("baseline");
+    this.#ignored = new Set(model.ignored);
+    // Such models were trained on measurements, among which a clicked 1 would mean nothing.
+    this.#takesReadings = this.#takesBaseline || model.targets.length > 0;
+    this.invitation = this.#takesReadings ? ASK_FOR_READINGS : taskOf(model).invitation;
     // Around a clicked input, the other nodes are quiet. Around a reading, they are unknown.
     this.#fillsClicks = !model.accepts_gaps || !(isSource || model.targets.length);
     this.#fill.checked = this.#fillsClicks;
@@ -67,10 +76,12 @@ export class Question {
     this.#changed();
   }
 
-  /** A click gives a value to a node that has none. */
+  /** A click gives a value to a node that has none, or asks for its reading. */
   click(node) {
-    if (!this.values.has(node)) this.values.set(node, CLICKED_VALUE);
+    const leftAlone = this.#takesReadings || this.#ignored.has(node) || this.values.has(node);
+    if (!leftAlone) this.values.set(node, CLICKED_VALUE);
     this.choose(node);
+    if (this.#takesReadings) this.#value.focus();
   }
 
   #edit() {
@@ -93,7 +104,8 @@ export class Question {
 
   #changed() {
     this.#value.value = this.values.get(this.chosen) ?? "";
-    this.#value.disabled = this.chosen === undefined;
+    this.#value.placeholder = this.#ignored.has(this.chosen) ? "not used" : "";
+    this.#value.disabled = this.chosen === undefined || this.#ignored.has(this.chosen);
     this.#report();
   }
 

@@ -35,6 +35,20 @@ def test_a_click_shows_the_spread(visit, tmp_path):
     expect(page.locator(".answer")).to_contain_text("Click a node")
 
 
+def test_a_model_of_readings_asks_for_one_and_takes_none_for_a_target(visit, tmp_path):
+    page = visit(diffusion_bundle(tmp_path / "bundle", accepts_gaps=True, targets=("sea",)))
+    value = page.get_by_label("Value", exact=True)
+    click_node(page, "sea")
+    expect(value).to_have_attribute("placeholder", "not used")
+    expect(value).to_be_disabled()
+    expect(page.locator(".answer")).to_contain_text("type its reading")
+
+    click_node(page, "river")
+    expect(value).to_be_focused()
+    page.keyboard.type("30")
+    expect(answer_row(page, "sea").first).to_have_text("15")
+
+
 def test_the_keyboard_is_enough_on_a_narrow_screen(visit, tmp_path):
     page = visit(diffusion_bundle(tmp_path / "bundle"))
     page.set_viewport_size({"width": 360, "height": 700})
