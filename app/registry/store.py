@@ -37,9 +37,12 @@ class FolderStore:
         with disk_errors("the bundle"):
             self._folder.mkdir(parents=True, exist_ok=True)
             try:
-                shutil.copyfile(source, partial)
-                flush(partial)
-                partial.replace(self._folder / key)
+                while True:
+                    shutil.copyfile(source, partial)
+                    with suppress(FileNotFoundError):  # `gc` took it for a crash's leftover
+                        flush(partial)
+                        partial.replace(self._folder / key)
+                        break
             finally:
                 partial.unlink(missing_ok=True)
             flush(self._folder)

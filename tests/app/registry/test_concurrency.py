@@ -3,6 +3,7 @@ from contextlib import closing
 
 from upriver.app.registry.maintenance import check, collect_garbage
 from upriver.app.registry.registry import Registry
+from upriver.app.registry.store import flush
 
 
 def at_once(work, jobs):
@@ -61,3 +62,18 @@ def test_gc_between_storing_and_committing_loses_nothing(registry, push, bundles
     assert len(removed) == 1
     assert registry.bundle_path(version).read_bytes() == bundles[0]
     assert check(registry).orphans == {}
+
+
+def test_gc_while_a_file_is_copied_fails_no_upload(open_registry, push, bundles, monkeypatch):
+    registry, removed = open_registry(), []
+
+    def collect_then_flush(path):
+        if not removed:
+            removed.extend(collect_garbage(registry, actor="tester"))
+        flush(path)
+
+    monkeypatch.setattr("upriver.app.registry.store.flush", collect_then_flush)
+    version, _ = push(registry, bundles[0])
+
+    assert removed[0].endswith(".partial")
+    assert registry.bundle_path(version).read_bytes() == bundles[0]
