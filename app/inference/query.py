@@ -28,7 +28,6 @@ class Subject:
 
     def __init__(self, bundle: Bundle) -> None:
         self.manifest = bundle.manifest
-        self.graph = bundle.graph
         self.reader = SignalReader(bundle.manifest, bundle.graph)
         self.ancestry = Ancestry(bundle)
 

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
 from operator import itemgetter
 from typing import Any
 
@@ -10,13 +11,14 @@ from numpy.typing import ArrayLike
 
 from upriver.models.arrays import Floats, Indices
 from upriver.models.bundle.manifest import Manifest
-from upriver.models.errors import InputError, listing, quoted
+from upriver.models.errors import InputError, listing, quoted, unknown_node
 from upriver.models.graph.graph import Graph
 
 Signal = Sequence[float | None] | Mapping[str, float | None]
 Signals = ArrayLike | Signal | Sequence[Signal]
 
 _LARGEST = float(np.finfo(np.float32).max)
+_LONGEST_NAME_KEPT = 1000
 
 
 def all_finite(values: Floats) -> bool:
@@ -31,6 +33,8 @@ class SignalReader:
         self._size = len(graph)
         self._pack = struct.Struct(f"{self._size}f").pack
         self._in_order = itemgetter(*graph.nodes)
+        # Finding a near name costs hundreds of predictions, and clients repeat their mistakes.
+        self._unknown = lru_cache(64)(partial(unknown_node, nodes=graph.nodes))
         self._required = np.full(self._size, not manifest.accepts_gaps)
         self._required[self.positions(manifest.ignored)] = False
 
@@ -56,7 +60,12 @@ class SignalReader:
         try:
             return np.fromiter(map(self._graph.positions.__getitem__, names), np.int64, len(names))
         except KeyError:
-            return np.array([self._graph.position(str(name)) for name in names])
+            return np.array([self.position(str(name)) for name in names])
+
+    def position(self, name: str) -> int:
+        if name not in self._graph.positions:
+            raise InputError(str(self._unknown(name[:_LONGEST_NAME_KEPT])))
+        return self._graph.positions[name]
 
     def _rows(self, signals: Any) -> Floats:
         if isinstance(signals, dict):

@@ -135,7 +135,7 @@ class SourceQuery:
         """The alerted node of each row that has one."""
         names = [alerted] * len(self._signal) if isinstance(alerted, str) else alerted
         self._require_one_for_each_signal("alerted", len(names))
-        position = self._subject.graph.position
+        position = self._subject.reader.position
         return {row: position(name) for row, name in enumerate(names) if name is not None}
 
     def _require_one_for_each_signal(self, what: str, count: int) -> None:

@@ -90,7 +90,7 @@ class SourceExchange:
             limits.require_patience()
         baseline: Any = request.baseline
         if isinstance(baseline, list) and baseline and isinstance(baseline[0], list | dict):
-            limits.check(len(baseline), len(subject.graph))
+            limits.check(len(baseline), len(subject.manifest.nodes))
         self.query = SourceQuery(
             subject,
             signals,

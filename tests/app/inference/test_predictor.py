@@ -207,3 +207,12 @@ def test_a_plain_prediction_loads_no_heavy_library(tmp_path):
     )
     command = [sys.executable, "-c", program, source_bundle(tmp_path / "source")]
     assert subprocess.check_output(command, text=True).strip() == "set()"
+
+
+def test_a_repeated_mistake_is_searched_for_once(tracing, monkeypatch):
+    searches = []
+    monkeypatch.setattr("upriver.models.errors.suggestion", lambda *_: searches.append(1) or "")
+    for signal, alerted in [({"lake": 1}, None), (SIGNAL, "lake")] * 2:
+        with pytest.raises(InputError, match="unknown node 'lake'"):
+            tracing.sources(signal, alerted=alerted)
+    assert len(searches) == 1
