@@ -15,6 +15,8 @@ from tests.bundles import diffusion_bundle
 from tests.deploy.images import Image, instructions
 from tests.deploy.servers import running
 
+PATIENCE_SECONDS = 600  # the images have no compiled bytecode here, so every start is slow
+
 
 def needs(target):
     chosen = target in os.environ.get("TEST_IMAGES", "").split(",")
@@ -38,12 +40,14 @@ def started(image):
     port, data = str(free_port()), image.folder / f"data-{os.urandom(4).hex()}"
     local = {"UPRIVER_HOST": "127.0.0.1", "UPRIVER_PORT": port, "UPRIVER_DATA_DIR": str(data)}
     assert image.run(image.health_command, **local).returncode != 0
-    env = image.env | local | {"UPRIVER_OPEN_READS": "false"}
+    url, env = f"http://127.0.0.1:{port}", image.env | local | {"UPRIVER_OPEN_READS": "false"}
     with (
         running(image.start_command, cwd=image.workdir, env=env),
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as http,
+        httpx.Client(base_url=url, trust_env=False, timeout=PATIENCE_SECONDS) as http,
     ):
-        eventually(lambda: image.run(image.health_command, **local).returncode == 0, seconds=120)
+        eventually(
+            lambda: image.run(image.health_command, **local).returncode == 0, PATIENCE_SECONDS
+        )
         assert http.get("/v1/models").status_code == 401
         http.headers["authorization"] = f"Bearer {(data / 'token').read_text()}"
         yield local, http
