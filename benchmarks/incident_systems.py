@@ -1,4 +1,4 @@
-"""Generated systems with faults, which share no code or assumptions with the training simulator.
+"""Generated systems with faults, which share no code with the training simulator.
 
 Each is a mechanism. A fault changes one node's own behaviour, and the mechanism does the rest.
 """
