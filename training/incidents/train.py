@@ -19,6 +19,7 @@ from upriver.training.incidents.lessons import Course, teach
 from upriver.training.incidents.profiling import fit_profile
 from upriver.training.incidents.sampling import affordable
 from upriver.training.incidents.simulator import Incidents
+from upriver.training.memory import require_memory
 from upriver.training.options import TrainingOptions
 from upriver.training.progress import progress_bar
 from upriver.training.split import split_rows
@@ -27,6 +28,7 @@ from upriver.training.trained import HeldOut, TrainedModel, answers_of, describe
 NAME = "incidents"
 _ENOUGH_LABELS_TO_HOLD_OUT = 100
 _LONGEST_LESSONS = 40.0
+_FEWEST_HELD_OUT, _MOST_HELD_OUT = 100, 4_000
 _HELD_OUT_NODE_ROWS_A_SECOND = 12_000
 
 
@@ -39,6 +41,7 @@ def train_on_history(
             f"--normal has one architecture, so leave out --arch {quoted(options.arch)}"
         )
     readings, train, validation, test = split_history(history, options)
+    require_memory(structure.graph, len(readings) + 2 * _FEWEST_HELD_OUT, options)
     taught, checked, tested = _shared_out(labelled, options)
     multiple = options.multiple_sources or bool(labelled and labelled.answers.sum(1).max() > 1)
     course = Course(structure, readings[train], taught, multiple)
@@ -53,7 +56,8 @@ def train_on_history(
 
     final = fit_profile(structure, readings)
     simulator = replace(course, history=readings).simulator(final)
-    count = int(np.clip(budget * _HELD_OUT_NODE_ROWS_A_SECOND / len(structure), 100, 4_000))
+    wanted = budget * _HELD_OUT_NODE_ROWS_A_SECOND / len(structure)
+    count = int(np.clip(wanted, _FEWEST_HELD_OUT, _MOST_HELD_OUT))
     cases = Incidents.joined(filter(None, [simulator.draw(validation, count), checked]))
     threshold = calibrate(network, structure, cases)
     normal = simulator.ordinary(validation[1:])[: count // 2]
