@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, softplus
+from torch.nn.functional import softplus
 
 from upriver.models.nn.affine import Affine
 from upriver.models.nn.structure import Structure
@@ -44,15 +44,19 @@ def fit_temperature(
 
 
 def fit_odds(scores: Tensor, happened: Tensor) -> tuple[float, float]:
-    """Platt's scaling: the factor and offset that turn `scores` into the log odds of an event."""
-    yes, no = happened > 0, happened == 0
-    targets = torch.where(yes, 1 - 1 / (yes.sum() + 2), 1 / (no.sum() + 2))
+    """The factor and offset that turn `scores` into the log odds of an event.
+
+    To keep them finite, a typical score of each outcome is imagined to have had the other.
+    """
+    yes, no = scores[happened > 0], scores[(happened == 0) & (scores > _LOWEST_LOGIT)]
+    typical_yes, typical_no = (side.median().nan_to_num().unsqueeze(0) for side in (yes, no))
+    yes, no = torch.cat([yes, typical_no]), torch.cat([no, typical_yes])
 
     def loss(factor: Tensor, offset: Tensor) -> Tensor:
-        odds = factor * scores + offset
-        return binary_cross_entropy_with_logits(odds, targets, reduction="sum") / len(scores)
+        total = softplus(-factor * yes - offset).sum() + softplus(factor * no + offset).sum()
+        return total / len(scores)
 
-    return _minimise(loss, float(scores[yes].abs().median()))
+    return _minimise(loss, float(typical_yes - typical_no))
 
 
 def set_threshold(probabilities: Tensor, sources: Tensor) -> float:

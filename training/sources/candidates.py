@@ -9,8 +9,9 @@ from torch import Tensor
 from upriver.models.nn.affine import Affine
 from upriver.models.nn.part import Chain, Part
 from upriver.models.nn.spread_scorer import SpreadScorer
-from upriver.training.dcn import new_dcn, new_pdcn
+from upriver.training.dcn import new_dcn, new_pdcn, pdcn_obstacle
 from upriver.training.fitting import Schedule, fit, validation_loss
+from upriver.training.memory import dcn_obstacle, features_obstacle
 from upriver.training.problem import Problem, Rows
 from upriver.training.scaling import Scaling, Units
 from upriver.training.selection import Candidate, Fit
@@ -24,6 +25,7 @@ _WIDEST_SHARED_RANGE = 100
 _HIGHEST_KEPT_LEVEL = 3
 _MOST_MATCHED_READINGS = 20_000_000
 _NODE_ROWS_IN_A_STEP = 3_000
+_DCN = Schedule(rate=5e-3, epochs=200, weight_decay=1e-4, patience=60)
 
 
 def _scaled(fit_scaled: Callable[[Problem], Part], problem: Problem) -> Part:
@@ -62,11 +64,17 @@ def _too_many_readings(problem: Problem) -> str | None:
     return None
 
 
-def _by_descent(new: Callable[[Problem], Part], schedule: Schedule) -> Callable[[Problem], Fit]:
-    def descend(scaled: Problem) -> Part:
-        return fit(_with_prior(new(scaled), scaled), mirrored(scaled), schedule)
+def _on_a_dag(
+    name: str, new: Callable[[Problem], Part], obstacle: Callable[[Problem], str | None]
+) -> Candidate:
+    """Fitted only by name, because others have beaten the DAG networks on every process tried."""
 
-    return lambda problem: Fit(_scaled(descend, problem))
+    def descend(scaled: Problem) -> Part:
+        return fit(_with_prior(new(scaled), scaled), mirrored(scaled), _DCN)
+
+    return Candidate(
+        name, lambda p: Fit(_scaled(descend, p)), needs_dag=True, share=0, obstacle=obstacle
+    )
 
 
 def new_shared(problem: Problem) -> SpreadScorer:
@@ -85,18 +93,15 @@ def _fit_shared(problem: Problem) -> Fit:
     return Fit(_scaled(lambda scaled: fit_shared(new_shared(scaled), scaled), problem))
 
 
-_DCN = Schedule(rate=5e-3, epochs=200, weight_decay=1e-4, patience=60)
-
 MATCHED = Candidate("matched-filter", _fit_matched, share=0.5, obstacle=_too_many_readings)
 LOGISTIC = Candidate("logistic", lambda problem: Fit(logistic_regression(problem)), share=0.5)
-SHARED = Candidate("shared-gnn", _fit_shared, share=3)
+SHARED = Candidate("shared-gnn", _fit_shared, share=3, obstacle=features_obstacle)
 CANDIDATES = (
     MATCHED,
     LOGISTIC,
     SHARED,
-    Candidate("aagcn", fit_aagcn),
-    # `auto` leaves these out, because one of those above has beaten them on every process tried.
-    Candidate("dcn-t", _by_descent(lambda p: new_dcn(p, transposed=True), _DCN), True, share=0),
-    Candidate("dcn", _by_descent(lambda p: new_dcn(p, transposed=False), _DCN), True, share=0),
-    Candidate("pdcn", _by_descent(lambda p: new_pdcn(p, transposed=True), _DCN), True, share=0),
+    Candidate("aagcn", fit_aagcn, obstacle=features_obstacle),
+    _on_a_dag("dcn-t", partial(new_dcn, transposed=True), dcn_obstacle),
+    _on_a_dag("dcn", partial(new_dcn, transposed=False), dcn_obstacle),
+    _on_a_dag("pdcn", partial(new_pdcn, transposed=True), pdcn_obstacle),
 )

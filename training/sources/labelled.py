@@ -13,6 +13,7 @@ from upriver.models.nn.source_network import Newcomers
 from upriver.models.nn.structure import Structure
 from upriver.training.fitting import predict, validation_loss
 from upriver.training.gaps import fit_gap_filler
+from upriver.training.memory import require_memory
 from upriver.training.options import TrainingOptions
 from upriver.training.problem import Problem, binary_cross_entropy, cross_entropy
 from upriver.training.selection import Entry, Fit
@@ -34,6 +35,7 @@ def train_on_labels(
     structure: Structure, examples: Examples, options: TrainingOptions
 ) -> TrainedModel:
     """A row of `examples` with no source is a normal reading."""
+    require_memory(structure.graph, len(examples.inputs), options)
     split = split_rows(examples.inputs, options, examples.time_order, _strata(examples.answers))
     raw = source_rows(torch.as_tensor(examples.inputs), torch.as_tensor(examples.answers))
     train, validation, test = (

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import torch
 from scipy.optimize import isotonic_regression
 from torch import Tensor
@@ -34,12 +35,12 @@ class Noise:
         others = int(alive.sum()) - rank
         rest = (standard.square().sum(dim=1).mean() - along.sum()) / others
         measured = torch.cat([along, rest.unsqueeze(0)]).numpy(force=True)
-        falling = isotonic_regression(measured, weights=[*[1] * rank, others], increasing=False).x
-        spectrum = torch.tensor(falling / (falling.mean() or 1), dtype=torch.float32)
-        spectrum = spectrum.clamp(min=_LEAST_VARIANCE)
-        floor = spectrum[-1] * int(alive.sum()) / (spectrum.sum() + (others - 1) * spectrum[-1])
+        counts = np.r_[np.ones(rank), others]
+        falling = isotonic_regression(measured, weights=counts, increasing=False).x
+        falling = falling / (np.average(falling, weights=counts) or 1)
+        spectrum = torch.tensor(falling, dtype=torch.float32).clamp(min=_LEAST_VARIANCE)
         stretch = (spectrum[-1] / spectrum[:-1]).sqrt() - 1
-        return cls(scale * floor.sqrt(), _directions(standard, rank), stretch)
+        return cls(scale * spectrum[-1].sqrt(), _directions(standard, rank), stretch)
 
     def whiten(self, rows: Tensor) -> Tensor:
         """Make the noise independent and of variance 1, moving it between nodes the least."""

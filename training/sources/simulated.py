@@ -15,6 +15,7 @@ from upriver.models.nn.spread_encoder import UNOBSERVED, SpreadEncoder
 from upriver.models.nn.spread_scorer import SpreadScorer
 from upriver.models.nn.structure import Structure
 from upriver.training.budget import default_budget
+from upriver.training.memory import require_memory
 from upriver.training.options import TrainingOptions
 from upriver.training.problem import Problem, Rows, binary_cross_entropy
 from upriver.training.selection import Fit
@@ -85,6 +86,7 @@ class _World:
         readings = min(_READINGS_PER_SECOND * seconds, _MOST_READINGS)
         rows = max(16, int(min(readings / nodes, _ROWS_PER_SECOND * seconds)))
         held_out = max(NORMAL_EVERY + 1, min(_HELD_OUT_READINGS // nodes, rows // 8 + 200))
+        require_memory(self.structure.graph, rows + 2 * held_out, self.options)
         train, validation = (
             replace(drawn, inputs=self.encoder(drawn.inputs))
             for drawn in map(self.draw, (rows, held_out))

@@ -33,6 +33,14 @@ def test_several_sources_get_their_offset_back_too():
     assert (part(distorted).sigmoid() - logits.sigmoid()).abs().max() < 0.02
 
 
+@pytest.mark.parametrize("multiple", [False, True])
+def test_nodes_that_are_ruled_out_do_not_flatten_the_others(multiple):
+    sources = torch.eye(10)[torch.randint(3, (200,))]
+    logits = 8 * sources - 4 + torch.randn(200, 10)
+    logits[:, 3:] = -torch.inf
+    assert fit_temperature(STRUCTURE, logits, sources, multiple).factor[0] > 0.5
+
+
 def test_twenty_right_answers_justify_the_confidence_of_the_rule_of_succession():
     sources = torch.eye(10).repeat(2, 1)
     part = fit_temperature(STRUCTURE, 500 * sources, sources, multiple=False)
