@@ -31,6 +31,7 @@ _ENDS = {
 }
 _FILLERS = {"id", "nid", "n", "node", "name", "label", "vertex", "site", "gene", "service", "edge"}
 _WEIGHTS = ({"weight"}, {"weights"}, {"wt"})
+_ARROWS = ("->", "-->", "=>", "→")
 
 
 def table_edges(source: Any, options: GraphOptions) -> Edges:
@@ -45,6 +46,8 @@ def table_edges(source: Any, options: GraphOptions) -> Edges:
         ends = titled
     elif matrix := adjacency_table(grid, options):
         return matrix
+    elif len(grid.header) > 2 and grid.header[1] in _ARROWS:
+        grid, ends = grid.without_header(), (0, 2)
     else:
         grid, ends = _untitled(grid), (0, 1)
     return _edge_list(grid, ends, _weight_column(grid, ends, options))
@@ -104,7 +107,8 @@ def _untitled(grid: Grid) -> Grid:
     if not titled and (first != "").all():
         names = cleaned(cells.unique())
         stems = numbered(first)["stem"].is_in(numbered(names).drop_nulls()["stem"].implode())
-        if folded(first).is_in(folded(names).implode()).any() or stems.all():
+        known = folded(first).is_in(folded(names).implode()).any() or stems.all()
+        if known and not _has_relations(grid):
             return grid.without_header()
         titled = are_numbers(names) and not are_numbers(first)
     if titled and not rest:
@@ -115,6 +119,21 @@ def _untitled(grid: Grid) -> Grid:
         "the edges. Name them with --source-column and --target-column, or, if that row is an "
         "edge, give --source-column 1 --target-column 2"
     )
+
+
+def _has_relations(grid: Grid) -> bool:
+    """Whether rows read like `a activates b`: nodes in the third column, and not in the second."""
+    if len(grid.header) < 3:
+        return False
+    first, second, third = (cells.unique() for cells in grid.without_header().texts([0, 1, 2]))
+    nodes = first.implode()
+    return third.is_in(nodes).any() and not (second.is_in(nodes).any() or are_numbers(second))
+
+
+def _is_directed(grid: Grid) -> bool:
+    """Gephi says so in a column."""
+    kinds = [column for column, title in enumerate(grid.header) if title.lower() == "type"]
+    return not any(set(folded(cells.unique())) == {"undirected"} for cells in grid.texts(kinds))
 
 
 def _weight_column(grid: Grid, ends: tuple[int, int], options: GraphOptions) -> int | None:
@@ -161,4 +180,5 @@ def _edge_list(grid: Grid, ends: tuple[int, int], weight: int | None) -> Edges:
             weights = None
         elif np.isnan(weights).any():
             raise grid.error(int(np.isnan(weights).argmax()), weight, "the weight is missing")
-    return Edges(grid.name, sources.filter(kept), targets.filter(kept), weights)
+    sources, targets = sources.filter(kept), targets.filter(kept)
+    return Edges(grid.name, sources, targets, weights, directed=_is_directed(grid))

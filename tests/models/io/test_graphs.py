@@ -41,6 +41,8 @@ def edges_of(graph):
         ("a b 1999\nb c 2004\n", CHAIN),
         ("source,target,distance\na,b,3\nb,c,4\n", CHAIN),
         ("a b {}\nb c {}\n", CHAIN),
+        ("a -> b\nb -> c\n", CHAIN),
+        ("Source,Target,Type\na,b,Directed\nb,c,Directed\n", CHAIN),
         ("a b {'weight': 0.5, 'x': 1}\nb c {'x': 1, 'weight': -2}\n", WEIGHTED),
         ("Source;Target;Weight\na;b;0,5\nb;c;-2\n", WEIGHTED),
         ("gene1,gene2,weight\na,b,0.5\nb,c,-2\n", WEIGHTED),
@@ -72,6 +74,7 @@ def test_edge_lists_and_adjacency_tables(saved, text, expected):
         ("g.csv", "source,target\n", "has no edges"),
         ("g.csv", "a\nb\n", "needs two columns"),
         ("g.csv", "von,nach\na,b\nb,c\n", "cannot tell from its first row, 'von', 'nach'"),
+        ("g.sif", "a\tactivates\tb\nb\tactivates\tc\n", "--source-column"),
         ("g.csv", "id,u,v\n0,1,2\n1,2,3\n", "--source-column"),
         ("g.csv", "source,target\na,b\nc\n", "row 3: it has 1 cell"),
         ("g.txt", "a b\nb c\nNew York c\n", "row 3: it has 3 cell"),
@@ -104,6 +107,10 @@ def test_edge_lists_and_adjacency_tables(saved, text, expected):
 def test_refusals_name_the_cause(saved, name, content, message):
     with pytest.raises(InputError, match=message):
         read_graph(saved(content, name))
+
+
+def test_an_edge_list_can_say_that_it_is_undirected(saved):
+    assert not read_graph(saved("Source,Target,Type\na,b,Undirected\nb,c,Undirected\n")).directed
 
 
 def test_a_missing_file_is_refused(tmp_path):
