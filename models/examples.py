@@ -12,7 +12,8 @@ from upriver.models.errors import InputError
 from upriver.models.graph.graph import Graph
 from upriver.models.io.names import NodeFinder
 from upriver.models.io.options import TableOptions
-from upriver.models.io.tables import SignalTable, TableSource, pair_tables, read_table
+from upriver.models.io.pairing import pair_tables
+from upriver.models.io.tables import SignalTable, TableSource, read_table
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,6 @@ def diffusion_examples(
             read_table(outputs, graph.nodes, table_options),
         )
         before.require(needed)
-        after.require(graph.nodes)
         return _answered(
             Examples(before.values, after.values, before.time_order), after, "no output"
         )

@@ -95,7 +95,8 @@ def _separator(head: list[str], layout: Layout) -> tuple[str, int]:
         for width, count in widths.most_common(1):
             # Names and titles hold spaces too, so they count for less, unless mixed with tabs.
             trusted = separator != " " or (best[0] == "\t" and count == len(lines))
-            if (votes := count if trusted else count / 2) > most:
+            votes = count if trusted else count / 2 * (count > 1 or len(lines) == 1)
+            if votes > most:
                 best, most = (separator, width), votes
     return best
 

@@ -12,7 +12,7 @@ from upriver.models.io.grid import Grid
 from upriver.models.io.matching import near_names, refuse_misspellings
 from upriver.models.io.names import NodeFinder, cleaned, folded, words
 from upriver.models.io.numbers import are_numbers, read_numbers
-from upriver.models.io.options import TableOptions
+from upriver.models.io.options import NeedsOptionError, TableOptions
 from upriver.models.io.pairing import is_identifier
 from upriver.models.io.signal_table import check_size
 from upriver.models.io.times import find_times
@@ -79,7 +79,8 @@ def _node_column(grid: Grid, finder: NodeFinder, columns: list[int]) -> int | No
     best = [column for column, share in shares.items() if share == max(shares.values())]
     if len(best) > 1 and are_numbers(grid.text(best[0])):
         titles = listing([grid.header[column] for column in best])
-        raise InputError(f"{grid.name}: any of {titles} may hold the nodes; give --node-column")
+        cause = f"{grid.name}: any of {titles} may hold the nodes"
+        raise NeedsOptionError(cause, "Give --node-column")
     return best[0] if best else None
 
 
@@ -94,16 +95,17 @@ def _node_and_value(grid: Grid, finder: NodeFinder, options: TableOptions) -> tu
         else _node_column(grid, finder, free)
     )
     if node is None:
-        raise InputError(
-            f"no column of {grid.name} holds node names, such as {listing(finder.nodes, 3)}. "
-            "If it has other names for them, map those with --names"
+        raise NeedsOptionError(
+            f"no column of {grid.name} holds node names, such as {listing(finder.nodes, 3)}",
+            "If it has other names for them, map those with --names",
         )
     values = values or [c for c in free if c != node and not is_identifier(grid.header[c])]
     if len(values) != 1:
-        raise InputError(
-            f"no column of {grid.name} is named after a node, and column "
-            f"{quoted(grid.header[node])} holds node names. If it has one reading to a row, say "
-            f"with --value-column which to use: {listing([grid.header[c] for c in values], 50)}"
+        raise NeedsOptionError(
+            f"no column of {grid.name} is named after a node, and column {node + 1} holds node "
+            "names",
+            "If it has a row for each node, transpose it. If it has one reading to a row, say "
+            f"with --value-column which to use: {listing([grid.header[c] for c in values], 50)}",
         )
     return node, values[0]
 
@@ -117,9 +119,12 @@ def _observations(grid: Grid, columns: list[int], options: TableOptions) -> tupl
         return times.title, times.moments().dt.truncate(_PERIODS[options.period])
     if times:
         return times.title, times.moments()
+    if not columns:  # nodes and values alone are one observation
+        return "", pl.repeat("", len(grid), dtype=pl.Enum([""]), eager=True)
     identifiers = [column for column in columns if is_identifier(grid.header[column])] or columns
     if len(identifiers) != 1:
-        raise InputError(f"{grid.name}: say with --time-column which readings belong together")
+        cause = f"{grid.name} does not show which readings belong together"
+        raise NeedsOptionError(cause, "Say so with --time-column")
     cells = cleaned(grid.text(identifiers[0]))
     return grid.header[identifiers[0]], cells.cast(pl.Enum(cells.unique(maintain_order=True)))
 
@@ -163,11 +168,10 @@ def _means(grid: Grid, column: int, cells: Indices, size: int, options: TableOpt
     if options.period:
         return means
     if (clashes := seen & ~np.isclose(means[cells], readings, rtol=1e-12, atol=0)).any():
-        raise grid.error(
-            np.flatnonzero(cells == cells[clashes.argmax()])[1],
-            column,
-            "this node already has a reading for this time. Remove one, name a finer "
-            "--time-column, or average them with --period",
+        row = np.flatnonzero(cells == cells[clashes.argmax()])[1]
+        raise NeedsOptionError(
+            grid.error(row, column, "this node already has a reading for this time"),
+            "Remove one, name a finer --time-column, or average them with --period",
         )
     if (missing := np.isnan(means).mean()) > 0.2:
         log.warning(

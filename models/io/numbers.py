@@ -17,7 +17,9 @@ log = logging.getLogger(__name__)
 Float = TypeVar("Float", np.float32, np.float64)
 
 _PIECE_CELLS = 64_000_000
-_GAPS = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "-", "--", "?")
+# A workbook's reader gives these as empty cells, and its CSV must read the same.
+_FAULTS = ("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+_GAPS = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "-", "--", "?", *_FAULTS)
 _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, **dict.fromkeys(_GAPS, np.nan)}
 _WRITTEN_WITH = r"^[<+-]?([1-9]\d{{0,2}}([{1} ']\d{{3}})+|\d*)([{0}]\d*)?(e[+-]?\d+)?$"
 _POINT, _COMMA = _WRITTEN_WITH.format(".", ","), _WRITTEN_WITH.format(",", ".")
@@ -119,6 +121,9 @@ class _TextCells:
                 "%s: read %d cell(s) such as %s as half the limit.",
                 *(self._grid.name, below.sum(), cells.filter(below)[0]),
             )
+        if (faulty := cells.is_in(_FAULTS)).any():
+            first = self._error(int(odd[faulty.arg_true()[0]]), "is taken as a gap")
+            log.warning("%s (%d such cell(s) in all).", first, faulty.sum())
         parsed = (parsed / 2).zip_with(below, parsed)
         parsed = parsed.fill_null(cells.replace_strict(_WORDS, default=None))
         bad = np.zeros(len(values), np.bool_)

@@ -4,6 +4,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
+from upriver.models.errors import InputError
+
+
+class NeedsOptionError(InputError):
+    """The way out is an option, which not every caller can give."""
+
+    def __init__(self, cause: object, advice: str) -> None:
+        super().__init__(f"{cause}. {advice}")
+        self.cause = cause
+
 
 @dataclass(frozen=True)
 class GraphOptions:

@@ -1,6 +1,7 @@
 """Lining up the rows of two tables that describe the same observations."""
 
 import logging
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from upriver.models.errors import InputError, listing
 from upriver.models.io.grid import Grid
 from upriver.models.io.names import folded, words
+from upriver.models.io.numbers import are_numbers
 from upriver.models.io.signal_table import SignalTable
 from upriver.models.io.times import is_time_title
 
@@ -76,7 +78,7 @@ def _shared_keys(first: SignalTable, second: SignalTable) -> _Keys:
         if key not in partner or (first.times and second.times and title == first.times.title):
             continue
         pair = folded(cells), folded(partner[key])
-        if is_identifier(title) or (_same_values(*pair) and not pair[0].equals(pair[1])):
+        if is_identifier(title) or _reordered(*pair):
             keys[title] = pair
     if first.times and second.times:
         times = folded(first.times.cells), folded(second.times.cells)
@@ -87,12 +89,33 @@ def _shared_keys(first: SignalTable, second: SignalTable) -> _Keys:
             keys[first.times.title] = times
     # Rows that were numbered after one table was sorted are no evidence against the other keys.
     telling = {title: pair for title, pair in keys.items() if not all(map(_counts_rows, pair))}
-    return telling or keys
+    return telling or _renamed_key(ours, theirs) or keys
+
+
+def _renamed_key(ours: dict[str, pl.Series], theirs: dict[str, pl.Series]) -> _Keys:
+    """The same ids under two titles, such as `id` and `sample_id`, in different orders."""
+
+    def ids(columns: dict[str, pl.Series]) -> dict[str, pl.Series]:
+        named = (t for t, cells in columns.items() if is_identifier(t) or not are_numbers(cells))
+        return {title: folded(columns[title]) for title in named}
+
+    for (title, first), second in product(ids(ours).items(), ids(theirs).values()):
+        if first.is_unique().all() and _reordered(first, second):
+            return {title: (first, second)}
+    return {}
 
 
 def _candidates(grid: Grid) -> dict[str, pl.Series]:
     columns = grid.likely(is_identifier)
     return dict(zip([grid.header[column] for column in columns], grid.texts(columns), strict=True))
+
+
+def _reordered(first: pl.Series, second: pl.Series) -> bool:
+    """The same values in another order. If none repeats, a few may differ: they are mistakes."""
+    if first.is_unique().all() and second.is_unique().all():
+        shared = first.is_in(second.implode())
+        return shared.sum() > len(first) / 2 and (shared & (first != second)).any()
+    return _same_values(first, second) and not first.equals(second)
 
 
 def _same_values(first: pl.Series, second: pl.Series) -> bool:

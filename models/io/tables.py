@@ -19,11 +19,11 @@ from upriver.models.io.long_tables import is_long, long_header_score, widened
 from upriver.models.io.matching import refuse_misspellings, spread, with_aliases
 from upriver.models.io.names import NodeFinder, folded
 from upriver.models.io.numbers import are_numbers, read_columns
-from upriver.models.io.options import TableOptions
-from upriver.models.io.pairing import is_identifier, pair_tables
+from upriver.models.io.options import NeedsOptionError, TableOptions
+from upriver.models.io.pairing import is_identifier
 from upriver.models.io.signal_table import SignalTable, check_size
 
-__all__ = ["SignalTable", "TableSource", "pair_tables", "read_table"]
+__all__ = ["SignalTable", "TableSource", "read_table"]
 
 log = logging.getLogger(__name__)
 
@@ -47,12 +47,28 @@ def read_table(
     A node whose column holds words counts as unobserved. A trained model knows better: given the
     nodes that it has `ignored`, their columns are not read, and every other must hold numbers.
     """
-    options, finder = options or TableOptions(), NodeFinder(nodes)
+    finder = NodeFinder(nodes)
     if isinstance(source, np.ndarray):
         return named_by_position("the array", source, finder, None, max_cells)
     if isinstance(source, str | Path) and Path(source).suffix.lower() == ".npy":
         array = open_array(checked_path(source))
-        return named_by_position(str(source), array, finder, options, max_cells)
+        return named_by_position(str(source), array, finder, options or TableOptions(), max_cells)
+    try:
+        return _read_named(source, finder, options or TableOptions(), ignored, max_cells)
+    except NeedsOptionError as error:
+        if options or not isinstance(source, bytes):
+            raise
+        advice = "Send a header of node names, and a row for each observation"
+        raise InputError(f"{error.cause}. {advice}") from None
+
+
+def _read_named(
+    source: TableSource,
+    finder: NodeFinder,
+    options: TableOptions,
+    ignored: Collection[str] | None,
+    max_cells: int,
+) -> SignalTable:
     if options.names:
         finder = with_aliases(finder, options.names)
 
@@ -67,7 +83,7 @@ def read_table(
         raise InputError(f"{grid.name} has no rows of readings")
     if is_long(grid, finder, options):
         return _read_wide(*widened(grid, finder, options, max_cells), finder, ignored)
-    check_size(grid.name, len(grid), len(nodes), max_cells)
+    check_size(grid.name, len(grid), len(finder.nodes), max_cells)
     return _read_wide(grid, options, finder, ignored)
 
 
@@ -79,10 +95,11 @@ def _read_wide(
     kept = _without_repeats(grid, finder, found)
     columns = np.flatnonzero(kept & (found >= 0))
     if not len(columns):
-        raise InputError(
+        raise NeedsOptionError(
             f"no column of {grid.name} is named after a node: it has {listing(header, 4)}, and "
-            f"the nodes are {listing(nodes, 4)}. Use --names to map other names to nodes, or "
-            "--value-column for a table with one reading to a row"
+            f"the nodes are {listing(nodes, 4)}",
+            "Use --names to map other names to nodes, or --value-column for a table with one "
+            "reading to a row",
         )
     other_columns = np.flatnonzero(kept & (found < 0)).tolist()
     grid = _without_summary(grid, other_columns)
@@ -101,7 +118,7 @@ def _read_wide(
         log.warning("%s: text, not numbers, in %s, taken as unobserved.", grid.name, titles)
     worded = np.isin(np.arange(len(nodes)), found[columns[words]])
     values = spread(values, found[columns], len(nodes))
-    return SignalTable(finder, values, present, worded, others, options)
+    return _without_units(SignalTable(finder, values, present, worded, others, options))
 
 
 def _without_repeats(grid: Grid, finder: NodeFinder, found: Indices) -> Mask:
@@ -130,6 +147,17 @@ def _without_summary(grid: Grid, other_columns: list[int]) -> Grid:
             log.info("%s: left out the summary in row %d.", grid.name, grid.row_numbers[-1])
             return grid.where(grid.row_numbers < grid.row_numbers[-1])
     return grid
+
+
+def _without_units(table: SignalTable) -> SignalTable:
+    """A first row of dashes, with no id or time of its own, stands for units or a ruled line."""
+    others = table.others
+    if len(others) < 2 or not others.header or not np.isnan(table.values[0]).all():
+        return table
+    if any(cells[0].strip("- ") for cells in others.texts(others.likely(is_identifier))):
+        return table
+    log.info("%s: left out row %d, which has no readings.", table.name, others.row_numbers[0])
+    return table.take(np.arange(1, len(others)))
 
 
 def _other_columns(grid: Grid, columns: list[int]) -> Grid:

@@ -10,7 +10,7 @@ from upriver.models.arrays import Indices
 from upriver.models.errors import InputError, quoted
 from upriver.models.io.grid import Grid
 from upriver.models.io.names import words
-from upriver.models.io.options import TableOptions
+from upriver.models.io.options import NeedsOptionError, TableOptions
 
 _STAMPS = {"time", "timestamp", "datetime", "date", "epoch", "ts", "t"}
 _CYCLIC = {"year", "month", "week", "day", "hour", "minute", "second", "step", "period"}
@@ -41,13 +41,15 @@ class Times:
         if len(self.readings) > 1:
             raise self.error(
                 self.readings[0] != self.readings[1],
-                "may have the day or the month first. Say which, as in --date-format %d/%m/%Y",
+                "may have the day or the month first",
+                "Say which, as in --date-format %d/%m/%Y",
             )
         return self.readings[0]
 
-    def error(self, faulty: pl.Series, cause: str) -> InputError:
+    def error(self, faulty: pl.Series, cause: str, advice: str) -> InputError:
         row = faulty.arg_true()[0]
-        return self.grid.error(row, self.column, f"{quoted(self.cells[row])} {cause}")
+        where = self.grid.error(row, self.column, f"{quoted(self.cells[row])} {cause}")
+        return NeedsOptionError(where, advice)
 
     def order(self) -> Indices:
         """Rows from first to last. It needs no choice where every reading gives the same."""
@@ -79,8 +81,11 @@ def find_times(grid: Grid, columns: Sequence[int], options: TableOptions) -> Tim
             if chosen or best.null_count() <= len(best) / 2:
                 damaged.append(Times(grid, column, [best]))
     if damaged and not found:
-        cause = "is not a date or time like the others. Correct it, or give --date-format"
-        raise damaged[0].error(damaged[0].moments().is_null(), cause)
+        raise damaged[0].error(
+            damaged[0].moments().is_null(),
+            "is not a date or time like the others",
+            "Correct it, or give --date-format",
+        )
     return max(found, key=lambda times: times.readings[0].n_unique(), default=None)
 
 
@@ -90,7 +95,8 @@ def _readings(title: str, cells: pl.Series, date_format: str | None) -> list[pl.
     numbers = cells.str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
     if numbers.null_count() <= len(cells) / 2 and not (date_format and named):
         counts_on = _CYCLIC.isdisjoint(words(title)) or numbers.is_unique().all()
-        return [numbers] if named and counts_on else []
+        whole = cells.cast(pl.Int64, strict=False)  # nanoseconds are too fine for a float
+        return [numbers if whole.has_nulls() else whole] if named and counts_on else []
     return _dates(cells, date_format) if named or cells.head(20).str.contains(_DATE).any() else []
 
 

@@ -47,6 +47,16 @@ def test_a_plain_long_table_needs_no_options(text):
     assert read(text).values.tolist() == [[1, 2], [3, 4]]
 
 
+def test_nodes_and_values_alone_are_one_observation():
+    table = read("node,value\ndown,2\nup,1\n")
+    assert (table.values.tolist(), table.extras) == ([[1, 2]], {})
+
+
+def test_times_in_nanoseconds_stay_apart():
+    times = ["1700000000000000001", "1700000000000000002"]
+    assert read("time,node,value\n{},up,1\n{},up,2\n".format(*times)).extras == {"time": times}
+
+
 def test_numbered_nodes_are_not_confused_with_times_or_values():
     table = read("time,node,value\n1,1,1\n1,2,2\n2,1,2\n2,2,1\n", ("1", "2"))
     assert table.values.tolist() == [[1, 2], [2, 1]]

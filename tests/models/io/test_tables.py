@@ -37,9 +37,11 @@ def read(text, nodes=NODES, **options):
         'Oxford, "Zu\u0308rich", 7,\n"1.5", "2" , 3 ,\n4, , 6000,\n',
         "Oxford,Zürich,7,Oxford\n1.5,2,3,1.5\n4,,6000,4\n",
         "Oxford,Zürich,7\n<3,2,3\n4,#N/A,6000\n",
+        "Zürich,Oxford,7\n2,1.5,3\n#DIV/0!,4,6000\n",
         'note,Oxford,Zürich,7\n5" pipe,1.5,2,3\n"two\nlines",4,,6000\n',
         'note,Oxford,Zürich,7\n5" pipe,1.5,2,3\n6" pipe,4,,6000\n',
         'Oxford,Zürich,7,note\n1.5,2,3,5" pipe\n4,,6000,6" pipe\n',
+        "day,Oxford,Zürich,7\n,-,-,-\nMon,1.5,2,3\nTue,4,,6000\n",
         "day,Oxford,Zürich,7\nMon,1.5,2,3\nTue,4,,6000\nTotal,5.5,2,6003\n",
     ],
 )
@@ -59,7 +61,6 @@ def test_each_spelling_gives_the_clean_values(text):
         ("title\nOxford,7\n1,2\n\n3,oops\n4,5\n", "row 5, column '7': 'oops' is not a number"),
         ("Oxford,7\nmg,kg\n1,2\n", "row 2, column 'Oxford': 'mg' is not a number"),
         ("Oxford,7\n1,2 mg\n3,4 mg\n", "row 2, column '7': '2 mg' is not a number"),
-        ("Oxford,7\n1,2\n3,#DIV/0!\n", "'#DIV/0!' is not a number"),
         ("Oxford,7\n1,2\n3,-inf\n", "row 3, column '7': the value is infinite"),
         ("Oxford,7\n1e39,NA\n", "row 2, column 'Oxford': .* too large"),
         ('Oxford,7\n"1,234",2\n', "decimal comma or a thousands separator"),
@@ -81,10 +82,47 @@ def test_refusals_name_the_cause(text, message):
         read(text)
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "x,y\n1,2",
+        "node,x,y\nOxford,1,2\nZürich,3,4",
+        "time,node,value\n1,Oxford,1\n1,Oxford,2",
+        "date,node,value\n01/02/2024,Oxford,1",
+    ],
+)
+def test_only_a_caller_with_options_is_advised_of_them(body):
+    with pytest.raises(InputError, match=r" --\w"):
+        read(body)
+    with pytest.raises(InputError, match="Send a header of node names") as refusal:
+        read_table(body.encode(), NODES)
+    assert "--" not in str(refusal.value)
+
+
+def test_one_reading_of_one_node_with_a_space_in_its_name():
+    assert_array_equal(read("mill race\n2\n", ["mill race", "sea"]).values, [[2, nan]])
+
+
 def test_booleans_and_detection_limits(notices):
     table = read("Oxford,7\nTrue,< 0.5\nfalse,\N{MINUS SIGN}1\n")
     assert_array_equal(table.values, [[1, nan, 0.25], [0, nan, -1]])
     assert "1 cell(s) such as <0.5 as half the limit" in notices.text
+
+
+def test_a_failed_formula_is_a_gap_in_a_workbook_and_in_its_csv(tmp_path, notices):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["Oxford", 1])
+        sheet.write(0, 1, "7")
+        sheet.write_formula(1, 1, "=1/0", value="#DIV/0!")
+    for table in read_table(path, NODES), read("Oxford,7\n1,#DIV/0!\n"):
+        assert_array_equal(table.values, [[1, nan, nan]])
+    assert "row 2, column '7': '#DIV/0!' is taken as a gap" in notices.text
+
+
+def test_a_first_observation_of_gaps_is_kept():
+    for text in "Oxford,7\nNA,NA\n1,2\n", "day,Oxford\nMon,\nTue,1\n":
+        assert len(read(text).values) == 2
 
 
 def test_names_that_look_like_something_else():
