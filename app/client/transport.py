@@ -61,6 +61,8 @@ class Transport:
                     continue
                 raise
             if response.is_success:
+                if response.headers.get("content-type", "").startswith("text/html"):
+                    raise ServiceError(f"{self._url} serves web pages, and is no Upriver service")
                 return response
             response.read()
             wait = response.headers.get("retry-after", "1")

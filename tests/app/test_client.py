@@ -121,6 +121,10 @@ def busy_at_first(refusals, delay=0):
 
         def do_GET(self):
             time.sleep(delay)
+            if not delay:
+                self.send_response(200)
+                self.send_header("Content-Type", "text/html")
+                self.end_headers()
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as mock:
         threading.Thread(target=mock.serve_forever).start()
@@ -144,3 +148,8 @@ def test_a_busy_service_is_asked_again_after_the_wait_that_it_names(tmp_path):
 def test_a_silent_service_times_out():
     with busy_at_first(0, delay=1) as (url, _), pytest.raises(ServiceError, match="in time"):
         Client(url, "token", timeout=0.1).describe("m")
+
+
+def test_another_web_server_is_told_from_a_service():
+    with busy_at_first(0) as (url, _), pytest.raises(ServiceError, match="no Upriver service"):
+        Client(url, "token").describe("m")
