@@ -30,7 +30,9 @@ def fit_gap_filler(
         names = [structure.graph.nodes[node] for node in unseen.nonzero().flatten().tolist()]
         log.warning("No training row has a reading of %s, so the model ignores it.", listing(names))
     ignored = withheld | unseen
-    accept_gaps = accept_gaps or bool((inputs.isnan() & ~ignored).any())
+    if gaps := int((inputs.isnan() & ~ignored).sum()):
+        log.info("The inputs have %s gap(s), so the model will accept gaps.", f"{gaps:,}")
+    accept_gaps = accept_gaps or gaps > 0
     filler = GapFiller(structure, rank=min(*train.shape, _LARGEST_RANK) if accept_gaps else 0)
     units = Units.per_node(train)
     filler.ignored, filler.centre, filler.scale = ignored, units.centre, units.scale

@@ -18,6 +18,8 @@ from upriver.training.progress import progress_bar
 
 log = logging.getLogger(__name__)
 
+OVERFLOWED = "training overflowed; check the readings for absurdly large values"
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -59,7 +61,7 @@ def search(candidates: Sequence[Candidate], problem: Problem) -> list[Entry]:
     fitted = map_trials(partial(_run, problem, seconds_per_share), chosen, problem.options.cluster)
     entries = sorted((e for e in fitted if math.isfinite(e.loss)), key=lambda entry: entry.loss)
     if not entries:
-        raise InputError("training overflowed; check the readings for absurdly large values")
+        raise InputError(OVERFLOWED)
     return entries
 
 
@@ -76,11 +78,13 @@ def _run(problem: Problem, seconds_per_share: float, candidate: Candidate) -> En
 
 def _applicable(candidates: Sequence[Candidate], problem: Problem) -> list[Candidate]:
     chosen = [candidate for candidate in candidates if candidate.share]
-    if cycle := find_cycle(problem.structure.graph):
+    graph = problem.structure.graph
+    if any(candidate.needs_dag for candidate in chosen) and (cycle := find_cycle(graph)):
         chosen = [candidate for candidate in chosen if not candidate.needs_dag]
         log.warning(
-            "The graph has a cycle (%s), so AA-GCN takes the place of the DAG networks.",
-            describe_cycle(cycle),
+            "The graph %s, so the DAG networks are left out%s.",
+            f"has a cycle ({describe_cycle(cycle)})" if graph.directed else "is undirected",
+            ", and AA-GCN is tried in their place" * any(c.name == "aagcn" for c in chosen),
         )
     obstacles = {candidate.name: candidate.obstacle(problem) for candidate in chosen}
     for name, obstacle in obstacles.items():

@@ -55,9 +55,8 @@ def _looks_like_series(readings: Floats) -> bool:
     variances = np.square(centred).sum(axis=0)
     if not variances.any():
         return False
-    correlations = (centred[1:] * centred[:-1]).sum(axis=0)[variances > 0] / variances[
-        variances > 0
-    ]
+    varies = variances > 0
+    correlations = (centred[1:] * centred[:-1]).sum(axis=0)[varies] / variances[varies]
     return bool(correlations.mean() > min(0.3, 2 / np.sqrt(len(readings))))
 
 

@@ -11,7 +11,8 @@ SPLIT = Split(np.arange(700), np.arange(700, 900), np.arange(900, 1000))
 NONE = torch.zeros(6, dtype=torch.bool)
 
 
-def test_a_gap_takes_its_gaussian_expectation():
+def test_a_gap_takes_its_gaussian_expectation(caplog):
+    caplog.set_level("INFO", logger="upriver")
     torch.manual_seed(0)
     standard = torch.randn(1000, 1) + 0.4 * torch.randn(1000, 6)
     scales = 10.0 ** torch.arange(-3, 3)
@@ -23,6 +24,7 @@ def test_a_gap_takes_its_gaussian_expectation():
     expectation = standard[SPLIT.test, 1:].sum(dim=1) / (5 + 0.4**2)
     assert (filled[:, 0] / scales[0] - 9 - expectation).abs().mean() < 0.1
     assert filled[:, 1:].equal(asked[:, 1:])
+    assert "so the model will accept gaps" in caplog.text
 
 
 def test_a_node_never_seen_is_ignored_and_is_no_gap(caplog):

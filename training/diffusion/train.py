@@ -1,6 +1,7 @@
 """From a graph and tables to a trained diffusion model."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -14,18 +15,21 @@ from upriver.models.io.graphs import GraphSource, read_graph
 from upriver.models.io.options import GraphOptions, TableOptions
 from upriver.models.io.tables import TableSource
 from upriver.models.metrics import nmse
+from upriver.models.nn.affine import Affine
 from upriver.models.nn.network import DiffusionNetwork
+from upriver.models.nn.part import Chain, Part
 from upriver.models.nn.structure import Structure
 from upriver.training.diffusion.baselines import baseline_predictions
 from upriver.training.diffusion.blend import with_blend
 from upriver.training.diffusion.candidates import CANDIDATES
+from upriver.training.diffusion.drift import following_drift
 from upriver.training.diffusion.intervals import calibrate_margins
 from upriver.training.environment import training_on
 from upriver.training.fitting import predict
 from upriver.training.gaps import fit_gap_filler
 from upriver.training.options import TrainingOptions
 from upriver.training.problem import Problem, Rows, squared_error
-from upriver.training.selection import Entry, search
+from upriver.training.selection import OVERFLOWED, Entry, Fit, search
 from upriver.training.split import split_rows
 from upriver.training.trained import HeldOut, TrainedModel, answers_of, describe
 
@@ -63,25 +67,30 @@ def _train(
     inputs, answers = torch.as_tensor(examples.inputs), torch.as_tensor(examples.answers)
     withheld = torch.as_tensor(node_mask(structure.graph, targets))
     echoed = ~withheld if targets else withheld
-    _require_answers(structure, answers[split.train], ~echoed)
+    _require_readings(structure, inputs[split.train], answers[split.train], ~echoed)
     filler = fit_gap_filler(structure, inputs, split, withheld, options.gaps)
 
+    input_unit, answer_unit = (_working_unit(table[split.train]) for table in (inputs, answers))
     train, validation = (
-        _weighted(predict(filler, inputs[rows]), answers[rows])
+        _weighted(predict(filler, inputs[rows]) / input_unit, answers[rows] / answer_unit)
         for rows in (split.train, split.validation)
     )
     problem = Problem(structure, train, validation, squared_error, options, split.in_time_order)
     entries = with_blend(search(CANDIDATES, problem), problem)
     winner = entries[0]
-    network = DiffusionNetwork(filler, winner.fit.part)
+    in_users_units = partial(_converted, structure, input_unit, answer_unit)
+    network = DiffusionNetwork(filler, in_users_units(winner.fit.part))
     network.echoed = echoed
-    calibrate_margins(network, inputs[split.validation], answers[split.validation])
-    if winner.fit.again:
-        network.parts[1] = winner.fit.again(train + validation)
+    calibrate_margins(network, inputs, answers, split)
+    network.parts[1] = in_users_units(_finished(winner.fit, problem))
 
     unseen, actual = inputs[split.test], examples.answers[split.test]
     held_out = HeldOut([unseen], actual, answers_of(network, unseen))
-    baselines = baseline_predictions(problem, predict(filler, unseen))
+    score = nmse(held_out.answers["prediction"], actual)
+    simple = baseline_predictions(problem, predict(filler, unseen) / input_unit).items()
+    baselines = {name: nmse((answer_unit * y).numpy(force=True), actual) for name, y in simple}
+    if not np.isfinite([score, *baselines.values()]).all():
+        raise InputError(OVERFLOWED)
     manifest = describe(
         winner.name,
         network,
@@ -91,22 +100,45 @@ def _train(
         targets=targets,
         ignored=tuple(compress(structure.graph.nodes, filler.ignored.tolist())),
         accepts_gaps=filler.accepts_gaps,
-        metrics=Scores(
-            metric="nmse",
-            model=nmse(held_out.answers["prediction"], actual),
-            baselines={name: nmse(y.numpy(force=True), actual) for name, y in baselines.items()},
-            rows=len(actual),
-        ),
+        metrics=Scores(metric="nmse", model=score, baselines=baselines, rows=len(actual)),
         leaderboard=tuple(_trial(entry, validation) for entry in entries),
         seed=options.seed,
     )
     return TrainedModel(network, structure, manifest, held_out, {e.name: e.curve for e in entries})
 
 
-def _require_answers(structure: Structure, answers: Tensor, predicted: Tensor) -> None:
+def _finished(fit: Fit, problem: Problem) -> Part:
+    """Once the choice is made, the validation rows are free to learn from."""
+    known = problem.train + problem.validation
+    part = fit.again(known) if fit.again else fit.part
+    return following_drift(problem.structure, part, known) if problem.in_time_order else part
+
+
+def _require_readings(
+    structure: Structure, inputs: Tensor, answers: Tensor, predicted: Tensor
+) -> None:
+    if inputs.isnan().all():
+        raise InputError("there is nothing to predict from: no training row has an input")
     unanswered = predicted & answers.isnan().all(dim=0)
     if names := list(compress(structure.graph.nodes, unanswered.tolist())):
-        raise InputError(f"cannot learn to predict {listing(names)}: no training row has a value")
+        raise InputError(
+            f"cannot learn to predict {listing(names)}: no training row has a true value. "
+            "To predict only some nodes from the others, give --signals and name those in --targets"
+        )
+
+
+def _working_unit(readings: Tensor) -> float:
+    """1, unless typical readings are so large or small that float32 cannot hold their squares."""
+    sizes = readings[readings.abs() > 0].abs()
+    typical = float(sizes[:: 1 + len(sizes) // 100_000].median())
+    return typical if typical < 1e-9 or typical > 1e9 else 1.0
+
+
+def _converted(structure: Structure, input_unit: float, answer_unit: float, part: Part) -> Part:
+    if input_unit == answer_unit == 1:
+        return part
+    into, back = (Affine.of(structure, factor=factor) for factor in (1 / input_unit, answer_unit))
+    return Chain(into, part, back)
 
 
 def _weighted(inputs: Tensor, answers: Tensor) -> Rows:

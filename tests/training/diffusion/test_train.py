@@ -109,6 +109,39 @@ def test_every_node_is_learned_whatever_its_scale():
     assert errors.std(axis=0).max() < 0.15
 
 
+@pytest.mark.parametrize(("input_unit", "output_unit"), [(1e30, 1e-30), (1e-30, 1e30)])
+def test_units_make_no_difference(input_unit, output_unit):
+    loads, totals = river(100)
+    plain = trained(loads, totals, arch="linear")
+    extreme = trained(loads * input_unit, totals * output_unit, arch="linear")
+    for name, answer in answers(extreme, loads * input_unit).items():
+        np.testing.assert_allclose(answer / output_unit, answers(plain, loads)[name], rtol=1e-3)
+    baselines = plain.manifest.metrics.baselines
+    assert extreme.manifest.metrics.baselines == pytest.approx(baselines, rel=1e-3)
+
+
+def test_an_outage_in_the_validation_rows_does_not_narrow_the_intervals():
+    loads, totals = river(1_000)
+    loads[280:360, 0] = np.nan
+    found = answers(trained(loads[:400], totals[:400], arch="linear", split="time"), loads[400:])
+    assert (abs(found["prediction"] - totals[400:]) <= found["margin"]).mean() > 0.87
+
+
+def test_a_series_is_forecast_from_its_latest_level():
+    loads, totals = river(200)
+    totals[:, 0] += np.linspace(0, 5, 200)
+    model = trained(loads, totals, arch="filter", split="time")
+    errors = answers(model, loads[180:])["prediction"] - totals[180:]
+    assert abs(errors[:, 0].mean()) < 1.5  # the series' mean level is 2.5 behind
+
+
+def test_an_overflow_in_the_test_rows_is_a_plain_error():
+    loads, totals = river(50)
+    loads[-1] = 3e38
+    with pytest.raises(InputError, match="absurdly large"):
+        trained(loads, totals, arch="linear", split="time")
+
+
 def test_constant_and_collinear_columns_do_no_harm():
     loads, _ = river(120)
     loads[:, 0], loads[:, 1], loads[:, 2] = 0, 5, 2 * loads[:, 3]
@@ -141,7 +174,9 @@ def test_a_cycle_is_named_for_a_dcn_and_gets_aagcn_by_default(caplog):
         trained(inputs, inputs, ring, arch="dcn")
     leaderboard = trained(inputs, np.roll(inputs, 1, axis=1), ring).manifest.leaderboard
     assert "aagcn" in [trial.name for trial in leaderboard]
-    assert "a → b → c → a" in caplog.text
+    assert "(a → b → c → a), so the DAG networks are left out, and AA-GCN is tried" in caplog.text
+    trained(inputs, inputs, replace(ring, directed=False))
+    assert "The graph is undirected, so" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -150,6 +185,11 @@ def test_a_cycle_is_named_for_a_dcn_and_gets_aagcn_by_default(caplog):
         ({"inputs": river(20)[0]}, "give --inputs and --outputs"),
         ({"signals": river(20)[0], "targets": ["node 1x"]}, "did you mean 'node 1'"),
         ({"signals": river(20)[0], "targets": GRAPH.nodes}, "names every node"),
+        (
+            {"inputs": river(20)[0], "outputs": {GRAPH.nodes[0]: np.ones(20)}},
+            "cannot learn to predict .* and 3 more.* --targets",
+        ),
+        ({"inputs": np.full((20, 12), np.nan), "outputs": river(20)[1]}, "nothing to predict from"),
         (
             {"inputs": river(20)[0], "outputs": np.c_[np.full(20, np.nan), np.ones((20, 11))]},
             f"cannot learn to predict '{GRAPH.nodes[0]}'",
