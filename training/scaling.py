@@ -11,6 +11,8 @@ from upriver.models.nn.part import Chain, Part
 from upriver.models.nn.structure import Structure
 from upriver.training.problem import Problem, Rows
 
+_VALUES_AT_ONCE = 1 << 20
+
 
 @dataclass(frozen=True)
 class Units:
@@ -25,9 +27,8 @@ class Units:
 
         A constant node has no spread, so its scale is its size, or else that of a typical node.
         """
-        precise = values.double()
-        centre = precise.nanmean(dim=0)
-        spread = (precise - centre).square_().nanmean(dim=0).sqrt()
+        blocks = values.split(max(1, _VALUES_AT_ONCE // max(1, len(values))), dim=1)
+        centre, spread = torch.cat([_moments(block.double()) for block in blocks], dim=1)
         varies = spread > 1e-7 * centre.abs()
         centre = centre.where(centre.isfinite(), centre.nanmedian().nan_to_num())
         typical = spread[varies].median().nan_to_num(1.0)
@@ -51,6 +52,11 @@ class Units:
     def exit(self, structure: Structure) -> Affine:
         """The part that undoes `entry`."""
         return Affine.of(structure, factor=self.scale, offset=self.centre)
+
+
+def _moments(values: Tensor) -> Tensor:
+    centre = values.nanmean(dim=0)
+    return torch.stack([centre, (values - centre).square_().nanmean(dim=0).sqrt()])
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,6 @@ from upriver.models.nn.network import Network
 from upriver.models.nn.structure import Structure
 from upriver.training.fitting import rows_at_once
 
-_PROBE_ROWS = 4
-
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -44,7 +42,8 @@ class TrainedModel:
         """Export the model as a bundle."""
         from upriver.training.export import to_bundle  # the exporter takes a second to import
 
-        rows = torch.arange(_PROBE_ROWS) % len(self.held_out.actual)
+        # Loading a bundle runs all its probes at once, and ONNX Runtime keeps that memory.
+        rows = torch.arange(4 if self.structure.dense else 2) % len(self.held_out.actual)
         probes = [values.cpu()[rows] for values in self.held_out.inputs]
         write_bundle(to_bundle(self.network.cpu(), self.structure, self.manifest, probes), path)
 

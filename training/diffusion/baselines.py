@@ -9,10 +9,11 @@ from upriver.training.scaling import Units
 
 def baseline_predictions(problem: Problem, inputs: Tensor) -> dict[str, Tensor]:
     """Ridge picks its penalty and units on the validation rows. Both then learn from those too."""
+    tuning = problem if problem.structure.dense else problem.sample()
+    choices = (Units.shared(problem.train.inputs), Units.per_node(problem.train.inputs))
+    _, penalty, units = min(((*_tuned(tuning, u), u) for u in choices), key=lambda t: t[0])
     known = problem.train + problem.validation
     mean = Units.per_node(known.observed_targets()).centre
-    choices = (Units.shared(problem.train.inputs), Units.per_node(problem.train.inputs))
-    _, penalty, units = min(((*_tuned(problem, u), u) for u in choices), key=lambda t: t[0])
     ridge = _ridge(known, units).fit(penalty)
     return {"mean": mean.expand_as(inputs), "ridge": ridge(units.standardise(inputs))}
 

@@ -4,14 +4,25 @@ from collections.abc import Callable
 from functools import partial
 
 from upriver.models.nn.part import Part
-from upriver.training.dcn import new_dcn, new_pdcn
+from upriver.training.dcn import new_dcn, new_pdcn, pdcn_obstacle
 from upriver.training.diffusion import filters, regression
 from upriver.training.diffusion.aagcn import fit_aagcn
 from upriver.training.diffusion.units import choose_scaling
 from upriver.training.diffusion.upstream import fit_upstream
 from upriver.training.fitting import Schedule, fit
+from upriver.training.memory import dcn_obstacle, features_obstacle
 from upriver.training.problem import Problem
 from upriver.training.selection import Candidate, Fit
+
+
+def _by_name_only(
+    name: str,
+    new: Callable[[Problem, bool], Part],
+    obstacle: Callable[[Problem], str | None],
+    transposed: bool = False,
+) -> Candidate:
+    fit_it = partial(_by_descent, new, transposed)
+    return Candidate(name, fit_it, needs_dag=True, share=0, obstacle=obstacle)
 
 
 def _by_descent(new: Callable[[Problem, bool], Part], transposed: bool, problem: Problem) -> Fit:
@@ -27,11 +38,11 @@ def _by_descent(new: Callable[[Problem, bool], Part], transposed: bool, problem:
 CANDIDATES = (
     Candidate("filter", filters.fit_filter, needs_dag=True, share=0.2),
     Candidate("gated-filter", filters.fit_gated_filter, needs_dag=True),
-    Candidate("gated-dcn", filters.fit_gated_dcn, needs_dag=True, share=2),
-    Candidate("dcn", partial(_by_descent, new_dcn, False), needs_dag=True, share=0),
-    Candidate("dcn-t", partial(_by_descent, new_dcn, True), needs_dag=True, share=0),
-    Candidate("pdcn", partial(_by_descent, new_pdcn, False), needs_dag=True, share=0),
-    Candidate("aagcn", fit_aagcn),
+    Candidate("gated-dcn", filters.fit_gated_dcn, needs_dag=True, share=2, obstacle=dcn_obstacle),
+    _by_name_only("dcn", new_dcn, dcn_obstacle),
+    _by_name_only("dcn-t", new_dcn, dcn_obstacle, transposed=True),
+    _by_name_only("pdcn", new_pdcn, pdcn_obstacle),
+    Candidate("aagcn", fit_aagcn, obstacle=features_obstacle),
     Candidate(
         "upstream",
         fit_upstream,

@@ -41,7 +41,7 @@ def calibrate_margins(
     network.gap_margin = slope.where(~network.echoed, 0)
     # The line can fall too far, but no new row is easier than a training row with no gaps.
     whole = split.train[(network.missing_share(inputs[split.train])[:, 0] == 0).numpy(force=True)]
-    least = usual / 4
+    whole, least = whole[: len(given)], usual / 4
     if len(whole) >= FEWEST_ROWS:
         least = least.maximum(margins(whole, inputs[whole]).minimum(usual))
     network.margin = (usual - slope * low).clamp(min=least).where(~network.echoed, sparse)

@@ -27,6 +27,7 @@ from upriver.training.diffusion.intervals import calibrate_margins
 from upriver.training.environment import training_on
 from upriver.training.fitting import predict
 from upriver.training.gaps import fit_gap_filler
+from upriver.training.memory import require_memory
 from upriver.training.options import TrainingOptions
 from upriver.training.problem import Problem, Rows, squared_error
 from upriver.training.selection import OVERFLOWED, Entry, Fit, search
@@ -63,6 +64,7 @@ def train_diffusion(
 def _train(
     structure: Structure, examples: Examples, targets: tuple[str, ...], options: TrainingOptions
 ) -> TrainedModel:
+    require_memory(structure.graph, len(examples.inputs), options)
     split = split_rows(np.fmax(examples.inputs, examples.answers), options, examples.time_order)
     inputs, answers = torch.as_tensor(examples.inputs), torch.as_tensor(examples.answers)
     withheld = torch.as_tensor(node_mask(structure.graph, targets))
@@ -70,7 +72,8 @@ def _train(
     _require_readings(structure, inputs[split.train], answers[split.train], ~echoed)
     filler = fit_gap_filler(structure, inputs, split, withheld, options.gaps)
 
-    input_unit, answer_unit = (_working_unit(table[split.train]) for table in (inputs, answers))
+    few = split.train[:: 1 + inputs.numel() // 1_000_000]
+    input_unit, answer_unit = _working_unit(inputs[few]), _working_unit(answers[few])
     train, validation = (
         _weighted(predict(filler, inputs[rows]) / input_unit, answers[rows] / answer_unit)
         for rows in (split.train, split.validation)
@@ -129,8 +132,7 @@ def _require_readings(
 
 def _working_unit(readings: Tensor) -> float:
     """1, unless typical readings are so large or small that float32 cannot hold their squares."""
-    sizes = readings[readings.abs() > 0].abs()
-    typical = float(sizes[:: 1 + len(sizes) // 100_000].median())
+    typical = float(readings[readings != 0].abs().nanmedian())
     return typical if typical < 1e-9 or typical > 1e9 else 1.0
 
 
