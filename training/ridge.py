@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-_ROUNDS = 12
+_ROBUST_ROUNDS = 12
+_MOST_GRADIENT_STEPS = 40
 _HUBER_LIMIT = 1.345 * 1.4826  # the usual 1.345 standard deviations, in median absolute errors
 
 
@@ -38,20 +39,40 @@ class Ridge:
     def fit(self, penalty: float, robust: bool = False) -> RidgeFit:
         """`robust` uses Huber's loss, so that a wild target moves the fit only so far."""
         shrink = (1 / (self.variances + penalty)).unsqueeze(1)
-        mean = self.targets.sum(dim=0) / self.observed.sum(dim=0)
-        working = self.targets.where(self.observed, mean)
-        # Refitting to the fit plus its errors, none at gaps and clipped if robust, converges to
-        # the exact answer for every node at once.
-        for _ in range(_ROUNDS if robust or not self.observed.all() else 0):
+        working = self.targets if self.observed.all() else self._filled(penalty)
+        # Refitting to the fit plus its clipped errors converges for every node at once.
+        for _ in range(_ROBUST_ROUNDS if robust else 0):
             fitted = self.left @ (shrink * (self.left.T @ working)) + working.mean(dim=0)
             errors = (self.targets - fitted).where(self.observed, torch.nan)
-            if robust:
-                limit = _HUBER_LIMIT * errors.abs().nanmedian(dim=0).values
-                errors = errors.clamp(-limit, limit)
-            working = fitted + errors.nan_to_num()
+            limit = _HUBER_LIMIT * errors.abs().nanmedian(dim=0).values
+            working = fitted + errors.clamp(-limit, limit).nan_to_num()
         mean = working.mean(dim=0)
         weights = shrink * (self.left.T @ (working - mean))
         return RidgeFit(self.directions, weights, mean - self.centre @ self.directions @ weights)
+
+    def _filled(self, penalty: float) -> Tensor:
+        """The targets, with each node's gaps taken from the fit to its observed rows alone.
+
+        Conjugate gradients solve for every node at once, preconditioned by the gapless equations.
+        """
+        features = torch.cat([self.left, torch.ones(len(self.left), 1)], dim=1)
+        penalties = torch.cat([torch.full_like(self.variances, penalty), torch.zeros(1)])[:, None]
+        share = self.observed.float().mean(dim=0)
+        damping = 1 / (features.square().sum(dim=0)[:, None] * share + penalties)
+        fitted = self.targets.mean(dim=0) / share
+        residual = features.T @ (self.observed * (self.targets - fitted))
+        direction = damping * residual
+        size = first_size = (residual * direction).sum(dim=0)
+        for _ in range(_MOST_GRADIENT_STEPS):
+            change = features @ direction
+            response = features.T @ (self.observed * change) + penalties * direction
+            step = (size / (direction * response).sum(dim=0)).nan_to_num(0, 0, 0)
+            fitted, residual = fitted + step * change, residual - step * response
+            earlier, size = size, (damping * residual * residual).sum(dim=0)
+            if (size <= 1e-10 * first_size).all():
+                break
+            direction = damping * residual + (size / earlier).nan_to_num(0, 0, 0) * direction
+        return self.targets.where(self.observed, fitted)
 
 
 def _principal(centred: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -21,9 +21,10 @@ def test_it_agrees_with_scikit_learn(shape):
     np.testing.assert_allclose(fitted(new), expected, atol=2e-3)
 
 
-def test_a_gap_is_left_out_and_not_taken_as_a_value():
-    inputs, targets = linear_rows(80, 6)
-    observed = torch.rand(targets.shape) > 0.2
+@pytest.mark.parametrize(("columns", "share_missing"), [(6, 0.2), (6, 0.9), (40, 0.8)])
+def test_a_gap_is_left_out_and_not_taken_as_a_value(columns, share_missing):
+    inputs, targets = linear_rows(400, columns)
+    observed = torch.rand(targets.shape) > share_missing
     answers = Ridge(inputs, targets * observed, observed).fit(2.0)(inputs)
     for column, seen in enumerate(observed.T):
         expected = Oracle(alpha=2.0).fit(inputs[seen], targets[seen, column]).predict(inputs)
