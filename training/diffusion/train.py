@@ -147,6 +147,7 @@ def _weighted(inputs: Tensor, answers: Tensor) -> Rows:
     """Rows whose squared error is their NMSE, except that a nearly silent row cannot dominate."""
     energies = answers.double().square_().nansum(dim=1, keepdim=True)
     floor = 0.01 * energies[energies > 0].median().nan_to_num(1.0)
+    energies = energies.where(energies > 0, energies.mean())
     weights = answers.isfinite() / energies.clamp(min=floor).float()
     return Rows(inputs, answers.nan_to_num(), weights)
 

@@ -135,6 +135,13 @@ def test_a_series_is_forecast_from_its_latest_level():
     assert abs(errors[:, 0].mean()) < 1.5  # the series' mean level is 2.5 behind
 
 
+def test_rows_of_zeros_count_in_the_loss_as_they_do_in_the_score():
+    loads, totals = river(100)
+    totals[::3] = 0
+    (trial,) = trained(loads, totals, arch="linear").manifest.leaderboard
+    assert trial.loss == pytest.approx(trial.score, rel=1e-4)
+
+
 def test_an_overflow_in_the_test_rows_is_a_plain_error():
     loads, totals = river(50)
     loads[-1] = 3e38
