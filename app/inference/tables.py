@@ -21,5 +21,6 @@ def read_signals(
     if fill is None and not manifest.accepts_gaps:
         table.require(absent)
     if absent:
-        log.warning("%s has no column for %s: taken as unobserved.", table.name, listing(absent))
+        taken = "unobserved" if fill is None else fill
+        log.warning("%s has no column for %s: taken as %s.", table.name, listing(absent), taken)
     return table
