@@ -18,17 +18,18 @@ from upriver.training.options import TrainingOptions
 from upriver.training.protocol import DagProcess
 
 NODES = 1_000
+DEVICE = "cuda"
 
 
-def figures(bundle: Path, device: str = "cuda") -> Iterator[Figure]:
+def figures(bundle: Path) -> Iterator[Figure]:
     random = np.random.default_rng(0)
     process = DagProcess.random(random, NODES)
     samples = process.diffusion(random, 1_024)
-    options = TrainingOptions(arch="dcn", epochs=2, device=device, quiet=True)
+    options = TrainingOptions(arch="dcn", epochs=2, device=DEVICE, quiet=True)
     train_diffusion(
         process.graph, inputs=samples.inputs, outputs=samples.outputs, options=options
     ).save(bundle)
-    predictors = [Predictor.load(bundle, where, threads=1) for where in ("cpu", device)]
+    predictors = [Predictor.load(bundle, where, threads=1) for where in ("cpu", DEVICE)]
 
     expected, actual = (predictor.diffusion(samples.inputs).signal for predictor in predictors)
     difference = np.abs(actual - expected).max() / np.abs(expected).max()
