@@ -1,9 +1,9 @@
 """The six DCN rows of the poster's table, and chosen shifts against random ones.
 
-Each row is the mean over seeds 0 to 9 of the published network and training on 100 nodes. It must
-lie within the poster's spread, or be better. The choice of 5 shifts is set against a random draw
-on the same seeds. That is about 18 minutes of one core. Name the `--out` folder of
-`upriver reproduce dcn` as the argument to reuse its trials, or a new folder to keep them.
+Each row is the mean of the published network and training on 100 nodes, over the seeds that
+`upriver reproduce dcn` gives it. It must lie within the poster's spread, or be better. The choice
+of 5 shifts is set against a random draw on the same seeds. That is about 20 minutes of one core.
+Name the `--out` folder of that command as the argument, to reuse its trials.
 """
 
 from collections.abc import Iterator

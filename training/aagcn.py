@@ -65,7 +65,7 @@ def fit_with_bypass(compressed: Aagcn, shifts: Sequence[str], last: Part, proble
     options, schedule = problem.options, aagcn_schedule(problem)
     features = [1, *[options.width] * (options.layers - 1), 1]
     bypass = Gcn(problem.structure, features=features, shifts=shifts)
-    torch.nn.init.zeros_(bypass.filters[-1].get_parameter("coefficients"))
+    torch.nn.init.zeros_(bypass.layers[-1].coefficients)
     fit(Chain(bypass, last), _share_of(problem, _BYPASS_SHARE), replace(schedule, rate=1e-2))
     whole = Chain(Sum(bypass, compressed), last)
     return fit(whole, _share_of(problem, 1 - _BYPASS_SHARE), schedule)

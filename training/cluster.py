@@ -28,7 +28,9 @@ def map_trials(
     from distributed import Client
 
     try:
-        client = Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = Client(  # type: ignore[no-untyped-call]
+            cluster, timeout=_CONNECT_SECONDS, set_as_default=False
+        )
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {quoted(cluster)}: {error}") from error
     with client:

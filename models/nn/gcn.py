@@ -33,15 +33,16 @@ class Gcn(Part):
     ) -> None:
         super().__init__(features=list(features), order=order, shifts=list(shifts))
         self.shifts = ShiftMatrices(structure.graph, shifts)
-        self.filters = nn.ModuleList(
+        self.layers = [
             GraphFilter(*sizes, order, len(self.shifts.each())) for sizes in pairwise(features)
-        )
+        ]
+        self.filters = nn.ModuleList(self.layers)
         self.biases = nn.ParameterList(torch.zeros(size) for size in features[1:])
 
     def features(self, signal: Tensor) -> Tensor:
         """The last layer's output, `[nodes, batch, features]`."""
         features = signal.T.unsqueeze(2)
-        for depth, (layer, bias) in enumerate(zip(self.filters, self.biases, strict=True)):
+        for depth, (layer, bias) in enumerate(zip(self.layers, self.biases, strict=True)):
             features = layer(features.relu() if depth else features, self.shifts.each()) + bias
         return features
 

@@ -37,7 +37,7 @@ class GraphFilter(nn.Module):
             return self.taps(features, shifts) @ self.coefficients
         # Mixing first leaves fewer features to shift, by Horner's rule.
         by_tap = self.coefficients.view(-1, self.inputs, self.outputs).transpose(0, 1).flatten(1)
-        total, *terms = (features @ by_tap).split(self.outputs, dim=2)
+        total, *terms = torch.split(features @ by_tap, self.outputs, dim=2)
         for shift in shifts:
             (*lower, shifted), terms = terms[: self.order - 1], terms[self.order - 1 :]
             for term in reversed(lower):

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
 from torch import nn
 
+from upriver.models.arrays import Doubles
 from upriver.models.graph.graph import Graph
 from upriver.models.graph.reach import Matrix
 from upriver.models.nn.graph_filter import Shift
@@ -17,18 +18,21 @@ _POWER_STEPS = 30
 
 def _by_norm(matrix: Matrix) -> Matrix:
     """Divided by the largest singular value of its sizes: λ_max for an undirected graph."""
-    sizes, direction, norm = abs(matrix), np.ones(matrix.shape[0]), 1.0
+    sizes: Matrix = abs(matrix)
+    direction: Doubles = np.ones(matrix.shape[0])
+    norm = 1.0
     for _ in range(_POWER_STEPS):
-        image = sizes @ (direction / np.linalg.norm(direction))
+        image: Doubles = sizes @ (direction / np.linalg.norm(direction))
         if not image.any():
             break
         norm = float(np.linalg.norm(image))
-        direction = sizes.T @ (image / norm)
-    return matrix / norm
+        direction = np.asarray(sizes.T @ image) / norm
+    return matrix * (1 / norm)
 
 
 def _by_degrees(matrix: Matrix, incoming: float, outgoing: float) -> Matrix:
-    rows, columns = (abs(matrix).sum(axis=axis) for axis in (1, 0))
+    rows: Doubles = abs(matrix).sum(axis=1)
+    columns: Doubles = abs(matrix).sum(axis=0)
     left = diags_array(np.where(rows > 0, rows, 1) ** -incoming)
     right = diags_array(np.where(columns > 0, columns, 1) ** -outgoing)
     return csr_array(left @ matrix @ right)

@@ -37,7 +37,7 @@ def best_polynomial(problem: Problem) -> tuple[Gcn, Scaling]:
 
 @torch.no_grad()
 def _solve(linear: Gcn, rows: Rows) -> None:
-    (graph_filter,) = linear.filters
+    (graph_filter,) = linear.layers
     roots = rows.weights.T.double().sqrt().reshape(-1, 1)
     taps = roots * graph_filter.taps(rows.inputs.T.unsqueeze(2), linear.shifts.each()).flatten(0, 1)
     normal = taps.T @ taps

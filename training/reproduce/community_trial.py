@@ -53,7 +53,7 @@ class GivenGraph:
                 f"the community protocol needs a graph of 10 to {_MOST_NODES:,} nodes "
                 "whose weights are all above 0"
             )
-        return cls(hashlib.sha256(graph.adjacency().toarray()).hexdigest(), graph)
+        return cls(hashlib.sha256(graph.adjacency().toarray().tobytes()).hexdigest(), graph)
 
     def process(self, random: np.random.Generator) -> CommunityProcess:
         adjacency = self.graph.adjacency().toarray()

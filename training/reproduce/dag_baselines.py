@@ -1,6 +1,7 @@
 """The graph networks that the DCN poster compares with. Each has two layers and 32 features."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -24,9 +25,7 @@ class _FilterBank(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, features: Tensor, adjacency: Tensor) -> Tensor:
-        def shift(values: Tensor) -> Tensor:
-            return torch.tensordot(adjacency, values, dims=1)
-
+        shift = partial(torch.tensordot, adjacency, dims=1)
         filtered: Tensor = self.filter(features.transpose(0, 1), [shift])
         return filtered.transpose(0, 1) + self.bias
 

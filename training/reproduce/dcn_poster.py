@@ -30,14 +30,16 @@ FEW_SHIFTS = {"diffusion": "DCN-5", "source": "DCN-5-T"}
 METRICS = {"diffusion": "NMSE", "source": "accuracy"}
 _PDCN = {"diffusion": "PDCN-10", "source": "PDCN-10-T"}
 _SLOW = ("GAT", "DAGNN", "D-VAE")
-_SHORT_EPOCHS, _QUICK_EPOCHS, _QUICK_SLOW_EPOCHS = 50, 12, 3
+# Their error varies so much with the true filter that they get the 25 seeds of the authors' runs.
+_ERRATIC = (("diffusion", "DCN-30-T"), ("diffusion", "DCN-10-T"))
+_SHORT_EPOCHS, _SLOW_EPOCHS, _QUICK_EPOCHS, _QUICK_SLOW_EPOCHS = 50, 20, 12, 3
 
 
 @dataclass(frozen=True)
 class DcnPoster:
     nodes: int = 100
     seeds: int | None = None
-    """For every method. By default the DCN rows get 10, the slowest methods 1, and the rest 3."""
+    """For every method. By default the DCN rows get 10 or 25, the slowest 1, and the rest 3."""
     quick: bool = False
 
     def experiments(self) -> list[Table | Sweep]:
@@ -60,11 +62,11 @@ class DcnPoster:
 
     def row(self, task: Task, method: str) -> list[DagTrial]:
         """The trials of one line of a table. What the poster does not list trains for less long."""
-        seeds = 10 if method.startswith(("DCN", "LS")) else 1 if method in _SLOW else 3
-        in_full = method in PUBLISHED[task] and method not in _SLOW
-        return self._trials(
-            task, method, seeds, SCHEDULES[task].epochs if in_full else _SHORT_EPOCHS
-        )
+        if method in _SLOW:
+            return self._trials(task, method, 1, _SLOW_EPOCHS)
+        seeds = 25 if (task, method) in _ERRATIC else 10 if method.startswith(("DCN", "LS")) else 3
+        epochs = SCHEDULES[task].epochs if method in PUBLISHED[task] else _SHORT_EPOCHS
+        return self._trials(task, method, seeds, epochs)
 
     def _table(self, title: str, task: Task) -> Table:
         subsets = [

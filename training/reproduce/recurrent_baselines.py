@@ -91,7 +91,7 @@ class Dagnn(_InOrder):
 
 def _normalised(total: Tensor) -> Tensor:
     """The last feature has summed the attention itself, which completes the softmax."""
-    states, attention = total.split(_WIDTH, dim=2)
+    states, attention = torch.split(total, _WIDTH, dim=2)
     return states / attention
 
 
