@@ -5,25 +5,26 @@ from torch import Tensor
 
 from upriver.models.bundle.manifest import REQUIRED_OUTPUTS
 from upriver.models.nn.affine import Affine
-from upriver.models.nn.clues import clue_count, clues
 from upriver.models.nn.network import Network
+from upriver.models.nn.node_features import feature_count, node_features
 from upriver.models.nn.node_scorer import NodeScorer
 from upriver.models.nn.part import Part
 from upriver.models.nn.profile import Profile
+from upriver.models.nn.source_network import probabilities_of
 from upriver.models.nn.structure import Structure
 
 
-class Detective(Part):
-    """Maps clues to `[batch, nodes + 1]`: each node's logit, then that of any incident."""
+class IncidentScorer(Part):
+    """Maps features to `[batch, nodes + 1]`: each node's logit, then that of any incident."""
 
-    kind = "detective"
+    kind = "incident-scorer"
 
     def __init__(self, structure: Structure, *, width: int, layers: int) -> None:
         super().__init__(width=width, layers=layers)
-        self.scorer = NodeScorer(structure, clue_count(structure), width, layers, outputs=2)
+        self.shared = NodeScorer(structure, feature_count(structure), width, layers, outputs=2)
 
     def forward(self, features: Tensor) -> Tensor:
-        blame, alarm = self.scorer(features.transpose(0, 1)).transpose(0, 1).unbind(dim=2)
+        blame, alarm = self.shared(features.transpose(0, 1)).transpose(0, 1).unbind(dim=2)
         # A sum over the nodes would drown one alarm in a large graph.
         return torch.cat([blame, alarm.amax(dim=1, keepdim=True)], dim=1)
 
@@ -43,22 +44,19 @@ class IncidentNetwork(Network):
     """The factor and offset that calibrate the logit of any incident."""
 
     def __init__(
-        self, profile: Profile, detective: Detective, temperature: Affine, *, multiple: bool
+        self, profile: Profile, scorer: IncidentScorer, temperature: Affine, *, multiple: bool
     ) -> None:
-        super().__init__(profile, detective, temperature, multiple=multiple)
+        super().__init__(profile, scorer, temperature, multiple=multiple)
         self.multiple = multiple
         self.register_buffer("ignored", torch.zeros_like(profile.centre, dtype=torch.bool))
         self.register_buffer("odds", torch.tensor([1.0, 0.0]))
 
     def forward(self, signal: Tensor, baseline: Tensor, alerted: Tensor) -> tuple[Tensor, ...]:
-        profile, detective, temperature = self.parts
+        profile, scorer, temperature = self.parts
         assert isinstance(profile, Profile)
-        assert isinstance(detective, Detective)
+        assert isinstance(scorer, IncidentScorer)
         signal, baseline = (torch.where(self.ignored, torch.nan, x) for x in (signal, baseline))
-        verdict = detective(clues(profile, detective.scorer.relatives, signal, baseline, alerted))
-        logits = temperature(verdict[:, :-1])
-        unusual = (verdict[:, -1:] * self.odds[0] + self.odds[1]).sigmoid()
-        return self.probabilities(logits), logits, unusual
-
-    def probabilities(self, logits: Tensor) -> Tensor:
-        return logits.sigmoid() if self.multiple else logits.softmax(dim=1)
+        scores = scorer(node_features(profile, scorer.shared.relatives, signal, baseline, alerted))
+        logits = temperature(scores[:, :-1])
+        unusual = (scores[:, -1:] * self.odds[0] + self.odds[1]).sigmoid()
+        return probabilities_of(logits, self.multiple), logits, unusual

@@ -37,7 +37,7 @@ class SourceNetwork(Network):
         body, temperature = self.parts
         scores = body(signal)
         logits = temperature(scores)
-        answers = (logits.sigmoid() if self.multiple else logits.softmax(dim=1)), logits
+        answers = probabilities_of(logits, self.multiple), logits
         if self.alarm is None:
             return answers
         factor, offset = self.alarm
@@ -64,6 +64,10 @@ class Newcomers(Part):
             ours, theirs = (log_sum_exp(x.where(self.seen, -1e30)) for x in (special, general))
             general = general - theirs + ours
         return torch.where(self.seen, special, general)
+
+
+def probabilities_of(logits: Tensor, multiple: bool) -> Tensor:
+    return logits.sigmoid() if multiple else logits.softmax(dim=1)
 
 
 def log_sum_exp(scores: Tensor) -> Tensor:

@@ -7,14 +7,15 @@ from torch import Tensor
 
 from upriver.models.arrays import Floats
 from upriver.models.bundle.manifest import Scores
-from upriver.models.metrics import accuracy, mean_average_precision
 from upriver.models.nn.incident_network import IncidentNetwork
 from upriver.models.nn.profile import Profile
+from upriver.models.nn.source_network import probabilities_of
 from upriver.models.nn.structure import Structure
+from upriver.training.calibration import fit_odds, fit_temperature, set_threshold
 from upriver.training.fitting import rows_at_once
-from upriver.training.incidents.chance import choose
+from upriver.training.incidents.draws import choose
 from upriver.training.incidents.simulator import Incidents
-from upriver.training.sources.calibration import fit_odds, fit_temperature, set_threshold
+from upriver.training.ranking import held_out_scores
 from upriver.training.trained import answers_of
 
 _RULED_OUT = -100.0
@@ -32,10 +33,10 @@ def calibrate(network: IncidentNetwork, structure: Structure, cases: Incidents) 
     sources = cases.sources if network.multiple else one
     temperature = fit_temperature(structure, logits, sources, network.multiple)
     network.parts[-1] = temperature
-    factor, offset = fit_odds(_alarm(answers), cases.real)
-    seen_odds = (cases.real.sum() + 1) / ((~cases.real).sum() + 1)
+    factor, offset = fit_odds(_alarm(answers), cases.faulty)
+    seen_odds = (cases.faulty.sum() + 1) / ((~cases.faulty).sum() + 1)
     network.odds[:] = torch.tensor([factor, offset - math.log(seen_odds)])
-    return set_threshold(network.probabilities(temperature(logits)), cases.sources)
+    return set_threshold(probabilities_of(temperature(logits), network.multiple), cases.sources)
 
 
 def set_prior(network: IncidentNetwork, normal: Tensor, before: Tensor) -> None:
@@ -49,22 +50,15 @@ def scores(
     logits: Floats, profile: Profile, cases: Incidents, multiple: bool, simulated: bool
 ) -> Scores:
     """All methods choose among the same nodes: the alerted one and its ancestors."""
-    measure = mean_average_precision if multiple else accuracy
-
-    def score(ranking: Tensor) -> float:
-        ranking = _among_possible(ranking.nan_to_num(-1.0), cases)
-        return measure(ranking.numpy(force=True), cases.sources.numpy(force=True))
-
     z_scores = profile(cases.signal)
     pieces = (z_scores - profile.mean).split(rows_at_once(z_scores))
     residuals = torch.cat([profile.residual(piece) for piece in pieces])
-    return Scores(
-        metric="mean average precision" if multiple else "accuracy",
-        model=score(torch.as_tensor(logits)),
-        baselines={"z-score": score(z_scores.abs()), "regression residual": score(residuals.abs())},
-        rows=len(cases),
-        simulated=simulated,
-    )
+    baselines = {
+        name: _among_possible(values.abs().nan_to_num(-1.0), cases)
+        for name, values in (("z-score", z_scores), ("regression residual", residuals))
+    }
+    ours = _among_possible(torch.as_tensor(logits), cases)
+    return held_out_scores(ours, baselines, cases.sources, multiple=multiple, simulated=simulated)
 
 
 def _alarm(answers: dict[str, Floats]) -> Tensor:

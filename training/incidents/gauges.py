@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from upriver.models.nn.profile import FARTHEST, Profile
-from upriver.training.incidents.chance import about_one, between, happens, signs
+from upriver.training.incidents.draws import about_one, between, happens, signs
 from upriver.training.incidents.profiling import Columns, typical_size
 
 _DEAD_BAND = 1.5

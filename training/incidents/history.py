@@ -1,4 +1,4 @@
-"""Which rows of history teach, which calibrate, and which are kept for the final score."""
+"""Which rows of history train, which calibrate, and which are kept for the final score."""
 
 import logging
 from collections.abc import Iterator

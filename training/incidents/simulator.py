@@ -11,7 +11,7 @@ from torch import Tensor
 from upriver.models.graph.reach import links, upstream_of
 from upriver.models.nn.profile import LARGEST, Profile
 from upriver.models.nn.structure import Structure
-from upriver.training.incidents.chance import between, choose, happens, signs
+from upriver.training.incidents.draws import between, choose, happens, signs
 from upriver.training.incidents.gauges import Gauges
 from upriver.training.incidents.spreading import Spreading
 
@@ -48,12 +48,12 @@ class Incidents:
         return self.signal, self.baseline, self.alerted
 
     @property
-    def real(self) -> Tensor:
+    def faulty(self) -> Tensor:
         """The rows that hold an incident."""
         return self.sources.any(dim=1)
 
 
-class Simulator:
+class IncidentSimulator:
     """Adds faults to rows of `history`, which is in time order and described by `profile`.
 
     Args:

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from upriver.models.nn.profile import FARTHEST, Profile
 from upriver.models.nn.structure import Structure
-from upriver.training.incidents.chance import about_one, between, choose, happens, signs
+from upriver.training.incidents.draws import about_one, between, choose, happens, signs
 
 _MOST_HOPS = 48
 _NEGLIGIBLE = 1e-3

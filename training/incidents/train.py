@@ -10,14 +10,13 @@ from upriver.models.errors import InputError, quoted
 from upriver.models.examples import Examples
 from upriver.models.io.tables import SignalTable
 from upriver.models.nn.affine import Affine
-from upriver.models.nn.incident_network import Detective, IncidentNetwork
+from upriver.models.nn.incident_network import IncidentNetwork, IncidentScorer
 from upriver.models.nn.structure import Structure
 from upriver.training.budget import default_budget
 from upriver.training.incidents.assessment import calibrate, scores, set_prior
 from upriver.training.incidents.history import split_history
-from upriver.training.incidents.lessons import Course, teach
+from upriver.training.incidents.learning import TrainingData, learn_scorer
 from upriver.training.incidents.profiling import fit_profile
-from upriver.training.incidents.sampling import affordable
 from upriver.training.incidents.simulator import Incidents
 from upriver.training.memory import require_memory
 from upriver.training.options import TrainingOptions
@@ -27,7 +26,7 @@ from upriver.training.trained import HeldOut, TrainedModel, answers_of, describe
 
 NAME = "incidents"
 _ENOUGH_LABELS_TO_HOLD_OUT = 100
-_LONGEST_LESSONS = 40.0
+_MOST_LEARNING_SECONDS = 40.0
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 100, 4_000
 _HELD_OUT_NODE_ROWS_A_SECOND = 12_000
 
@@ -42,31 +41,34 @@ def train_on_history(
         )
     readings, train, validation, test = split_history(history, options)
     require_memory(structure.graph, len(readings) + 2 * _FEWEST_HELD_OUT, options)
-    taught, checked, tested = _shared_out(labelled, options)
+    for_training, for_calibration, for_score = _split_labelled(labelled, options)
     multiple = options.multiple_sources or bool(labelled and labelled.answers.sum(1).max() > 1)
-    course = Course(structure, readings[train], taught, multiple)
+    data = TrainingData(structure, readings[train], for_training, multiple)
     budget = options.budget or default_budget(len(structure))
     with progress_bar(NAME, options.quiet) as progress:
-        learned = teach(affordable(course), options, min(0.8 * budget, _LONGEST_LESSONS), progress)
-    detective = Detective(structure, **learned.settings)
-    detective.load_state_dict(learned.state_dict())
-    profile = fit_profile(structure, course.history)
-    network = IncidentNetwork(profile, detective, Affine(structure), multiple=multiple)
+        learned = learn_scorer(
+            data.piece(), options, min(0.8 * budget, _MOST_LEARNING_SECONDS), progress
+        )
+    # All nodes share the weights, so those of a piece serve the whole graph.
+    scorer = IncidentScorer(structure, **learned.settings)
+    scorer.load_state_dict(learned.state_dict())
+    profile = fit_profile(structure, data.history)
+    network = IncidentNetwork(profile, scorer, Affine(structure), multiple=multiple)
     network.ignored[:] = torch.as_tensor(history.worded)
 
     final = fit_profile(structure, readings)
-    simulator = replace(course, history=readings).simulator(final)
+    simulator = replace(data, history=readings).simulator(final)
     wanted = budget * _HELD_OUT_NODE_ROWS_A_SECOND / len(structure)
     count = int(np.clip(wanted, _FEWEST_HELD_OUT, _MOST_HELD_OUT))
-    cases = Incidents.joined(filter(None, [simulator.draw(validation, count), checked]))
+    cases = Incidents.joined(filter(None, [simulator.draw(validation, count), for_calibration]))
     threshold = calibrate(network, structure, cases)
     normal = simulator.ordinary(validation[1:])[: count // 2]
     set_prior(network, readings[normal], readings[normal - 1])
 
-    unseen = tested or simulator.draw(test, count)
-    unseen = unseen[unseen.real]
+    unseen = for_score or simulator.draw(test, count)
+    unseen = unseen[unseen.faulty]
     answers = answers_of(network, *unseen.inputs)
-    metrics = scores(answers["logits"], profile, unseen, multiple, simulated=not tested)
+    metrics = scores(answers["logits"], profile, unseen, multiple, simulated=not for_score)
     # Once scored, the model may know the held-out rows: they hold the latest, and may be all that
     # a rarely seen node has.
     profile.load_state_dict(final.state_dict())
@@ -88,7 +90,7 @@ def train_on_history(
     return TrainedModel(network, structure, manifest, held_out, {NAME: progress.curve})
 
 
-def _shared_out(
+def _split_labelled(
     labelled: Examples | None, options: TrainingOptions
 ) -> tuple[Incidents | None, ...]:
     """Labelled incidents for training, calibration and the score. A few all go to training."""
@@ -98,12 +100,12 @@ def _shared_out(
     gaps = torch.full_like(signal, torch.nan)
     baseline = gaps if labelled.baseline is None else torch.tensor(labelled.baseline)
     cases = Incidents(signal, baseline, torch.zeros_like(signal), sources, torch.ones_like(sources))
-    real = cases.real.numpy(force=True)
-    if real.sum() < _ENOUGH_LABELS_TO_HOLD_OUT:
+    faulty = cases.faulty.numpy(force=True)
+    if faulty.sum() < _ENOUGH_LABELS_TO_HOLD_OUT:
         return cases, None, None
-    classes = np.where(real, labelled.answers.argmax(axis=1), -1)
+    classes = np.where(faulty, labelled.answers.argmax(axis=1), -1)
     split = split_rows(labelled.inputs, options, labelled.time_order, classes)
-    if not real[split.test].any():
+    if not faulty[split.test].any():
         return cases, None, None
     return tuple(
         cases[torch.as_tensor(rows)] for rows in (split.train, split.validation, split.test)

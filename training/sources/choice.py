@@ -8,15 +8,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from upriver.models.arrays import Floats
-from upriver.models.bundle.manifest import Scores, Trial
-from upriver.models.metrics import accuracy, mean_average_precision
+from upriver.models.bundle.manifest import Trial
 from upriver.models.nn.part import Chain, Part
-from upriver.models.nn.source_network import SourceNetwork, log_sum_exp
+from upriver.models.nn.source_network import SourceNetwork, log_sum_exp, probabilities_of
+from upriver.training.calibration import fit_odds, fit_temperature, set_threshold
 from upriver.training.fitting import predict, validation_loss
 from upriver.training.problem import Problem, Rows, binary_cross_entropy, cross_entropy
+from upriver.training.ranking import held_out_scores, ranking_score
 from upriver.training.selection import Candidate, Entry, Fit, search
-from upriver.training.sources.calibration import fit_odds, fit_temperature, set_threshold
 from upriver.training.trained import HeldOut, TrainedModel, answers_of, describe
 
 _FEWEST_NORMAL_ROWS = 2
@@ -63,7 +62,7 @@ class Choice:
         network: SourceNetwork,
         entries: Sequence[Entry],
         test: Rows,
-        baselines: dict[str, Floats],
+        baselines: dict[str, Tensor],
         *,
         accepts_gaps: bool,
         simulated: bool = False,
@@ -73,7 +72,7 @@ class Choice:
         answers = answers_of(network, test.inputs)
         logits = [predict(entry.fit.part, validation.inputs) for entry in entries]
         # The threshold changes no score, so the test rows may steady it.
-        probabilities = logits[0].sigmoid() if self.multiple else logits[0].softmax(dim=1)
+        probabilities = probabilities_of(logits[0], self.multiple)
         probabilities = torch.cat([probabilities, torch.as_tensor(answers["probabilities"])])
         everything = self.problem.train + validation + test
         manifest = describe(
@@ -88,15 +87,19 @@ class Choice:
             accepts_gaps=accepts_gaps,
             multiple_sources=self.multiple,
             set_threshold=set_threshold(probabilities, (validation + test).targets),
-            metrics=Scores(
-                metric="mean average precision" if self.multiple else "accuracy",
-                model=self._score(answers["logits"], test),
-                baselines={name: self._score(scores, test) for name, scores in baselines.items()},
-                rows=int(test.targets.any(dim=1).sum()),
+            metrics=held_out_scores(
+                torch.as_tensor(answers["logits"]),
+                baselines,
+                test.targets,
+                multiple=self.multiple,
                 simulated=simulated,
             ),
             leaderboard=tuple(
-                Trial(name=e.name, loss=e.loss, score=self._score(x.numpy(force=True), validation))
+                Trial(
+                    name=e.name,
+                    loss=e.loss,
+                    score=ranking_score(x, validation.targets, self.multiple),
+                )
                 for e, x in zip(entries, logits, strict=True)
             ),
             seed=self.problem.options.seed,
@@ -113,12 +116,6 @@ class Choice:
             return replace(fitted, part=self.calibrated(fitted.part))
 
         return replace(candidate, fit=fit)
-
-    def _score(self, scores: Floats, rows: Rows) -> float:
-        sources = rows.targets.bool().numpy(force=True)
-        incidents = sources.any(axis=1)
-        metric = mean_average_precision if self.multiple else accuracy
-        return metric(scores[incidents], sources[incidents])
 
 
 def source_rows(inputs: Tensor, sources: Tensor) -> Rows:

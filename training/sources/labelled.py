@@ -15,7 +15,8 @@ from upriver.training.fitting import predict, validation_loss
 from upriver.training.gaps import fit_gap_filler
 from upriver.training.memory import require_memory
 from upriver.training.options import TrainingOptions
-from upriver.training.problem import Problem, binary_cross_entropy, cross_entropy
+from upriver.training.problem import Problem
+from upriver.training.ranking import ranking_loss
 from upriver.training.selection import Entry, Fit
 from upriver.training.sources.candidates import CANDIDATES, LOGISTIC, MATCHED
 from upriver.training.sources.choice import Choice, source_rows
@@ -49,8 +50,8 @@ def train_on_labels(
     withheld = torch.zeros(len(structure), dtype=torch.bool)
     filler = fit_gap_filler(structure, raw.inputs, split, withheld, options.gaps)
     train, validation = (replace(x, inputs=predict(filler, x.inputs)) for x in (train, validation))
-    multiple = options.multiple_sources or raw.targets.sum(dim=1).max() > 1
-    loss = binary_cross_entropy if multiple else cross_entropy
+    multiple = options.multiple_sources or bool(raw.targets.sum(dim=1).max() > 1)
+    loss = ranking_loss(multiple)
     problem = Problem(structure, train, validation, loss, options, split.in_time_order)
 
     choice = Choice(problem, filler)
@@ -65,8 +66,7 @@ def train_on_labels(
         "majority class": train.targets.sum(dim=0).expand_as(test.inputs),
         "logistic regression": predict(logistic.part, predict(filler, test.inputs)),
     }
-    scores = {name: values.numpy(force=True) for name, values in baselines.items()}
-    return choice.trained(network, entries, test, scores, accepts_gaps=filler.accepts_gaps)
+    return choice.trained(network, entries, test, baselines, accepts_gaps=filler.accepts_gaps)
 
 
 def _strata(sources: Floats) -> Indices:

@@ -45,24 +45,25 @@ def train_on_simulation(
         raise InputError(f"--simulate has no process {quoted(process)}; choose from {known}")
     graph = structure.graph
     sensors = node_mask(graph, node_names(graph, observed)) | (not observed)
-    world = _World(structure, process, sensors, options)
+    simulation = _Simulation(structure, process, sensors, options)
     seconds = options.budget or default_budget(len(graph))
-    problem = world.problem(seconds * (1 - _SHARE_FOR_THE_PIECE * world.large))
+    problem = simulation.problem(seconds * (1 - _SHARE_FOR_THE_PIECE * simulation.large))
 
     # The others learn each node's weights apart, which so broad a family of spreads defeats.
     by_name = (replace(candidate, share=0) for candidate in CANDIDATES if candidate is not SHARED)
-    choice = Choice(problem, world.encoder)
-    entries = choice.search([replace(SHARED, fit=world.fit), *by_name])
+    choice = Choice(problem, simulation.encoder)
+    entries = choice.search([replace(SHARED, fit=simulation.fit), *by_name])
 
-    test = world.draw(len(problem.validation))
-    encoded = world.encoder(test.inputs).numpy(force=True)
-    labels = np.where(encoded == UNOBSERVED, 0, 2 * encoded - 1)
-    baselines = {"largest reading": encoded, "label propagation": label_propagation(graph, labels)}
+    test = simulation.draw(len(problem.validation))
+    encoded = simulation.encoder(test.inputs)
+    labels = torch.where(encoded == UNOBSERVED, 0, 2 * encoded - 1).numpy(force=True)
+    propagated = torch.as_tensor(label_propagation(graph, labels))
+    baselines = {"largest reading": encoded, "label propagation": propagated}
     network = choice.network(entries[0].fit)
     return choice.trained(network, entries, test, baselines, accepts_gaps=True, simulated=True)
 
 
-class _World:
+class _Simulation:
     """A graph with its sensors, and the spreads that happen on it."""
 
     def __init__(

@@ -9,6 +9,7 @@ from upriver.models.io.graphs import GraphSource, read_graph
 from upriver.models.io.options import GraphOptions, TableOptions
 from upriver.models.io.tables import TableSource, read_table
 from upriver.training.environment import training_on
+from upriver.training.incidents import train_on_history
 from upriver.training.options import TrainingOptions
 from upriver.training.sources.labelled import train_on_labels
 from upriver.training.sources.simulated import train_on_simulation
@@ -56,8 +57,6 @@ def train_source(
         )
         if normal is None:
             return train_on_labels(structure, labelled(), options)
-        from upriver.training.incidents import train_on_history  # which imports this package
-
         history = read_table(normal, nodes, table_options)
         examples = None if signals is None else labelled(optional=nodes, baseline=baseline)
         return train_on_history(structure, history, examples, options)

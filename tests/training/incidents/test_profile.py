@@ -4,7 +4,7 @@ import torch
 from scipy import stats
 
 from upriver.models.graph.graph import Graph
-from upriver.models.nn.clues import clue_count, clues
+from upriver.models.nn.node_features import feature_count, node_features
 from upriver.models.nn.relatives import Relatives
 from upriver.models.nn.structure import Structure
 from upriver.training.incidents.profiling import Columns, fit_profile
@@ -18,9 +18,9 @@ def linear_history(rows=2000):
     return torch.tensor(np.c_[a, b, 2 * a - b + 0.5 * own, d], dtype=torch.float32)
 
 
-def clues_of(history, signal, baseline, structure=FORK):
+def features_of(history, signal, baseline, structure=FORK):
     profile = fit_profile(structure, history)
-    return clues(profile, Relatives(structure), signal, baseline, torch.zeros(1, 4))
+    return node_features(profile, Relatives(structure), signal, baseline, torch.zeros(1, 4))
 
 
 def test_quantiles_and_common_values_skip_gaps():
@@ -59,18 +59,18 @@ def test_constant_and_empty_columns():
     assert (moved[[0, 1, 3]].abs() > 10).all()
 
 
-def test_clues_do_not_depend_on_the_unit():
+def test_features_do_not_depend_on_the_unit():
     history = linear_history(200) + 10
     signal, baseline = history[:5] * 1.5, history[5:10]
-    expected = clues_of(history, signal, baseline)
+    expected = features_of(history, signal, baseline)
     for unit in (2.0**-40, 2.0**40):
         torch.testing.assert_close(
-            clues_of(history * unit, signal * unit, baseline * unit), expected
+            features_of(history * unit, signal * unit, baseline * unit), expected
         )
 
 
 @pytest.mark.parametrize("directed", [True, False])
-def test_clues_are_finite_for_any_history_and_reading(directed):
+def test_features_are_finite_for_any_history_and_reading(directed):
     structure = Structure(Graph.from_edges([("a", "b"), ("b", "c"), ("c", "d")], directed=directed))
     extremes = torch.tensor([NAN, 0, 1, -1, 1e-45, 1e-20, 1e20, 3.4e38, -3.4e38])
     random = torch.Generator().manual_seed(0)
@@ -78,6 +78,6 @@ def test_clues_are_finite_for_any_history_and_reading(directed):
         few = extremes[torch.randint(len(extremes), (3, 4), generator=random)]
         history = few.gather(0, torch.randint(3, (30, 4), generator=random))
         signal, baseline = extremes[torch.randint(len(extremes), (2, 200, 4), generator=random)]
-        found = clues_of(history, signal, baseline, structure)
-        assert found.shape == (200, 4, clue_count(structure))
+        found = features_of(history, signal, baseline, structure)
+        assert found.shape == (200, 4, feature_count(structure))
         assert found.abs().max() < 20

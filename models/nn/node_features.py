@@ -1,6 +1,6 @@
 """What a reading says about each node, in terms that are the same for all nodes and all units.
 
-Clues are stacked on the first axis, where ONNX Runtime joins and broadcasts them fastest.
+Features are stacked on the first axis, where ONNX Runtime joins and broadcasts them fastest.
 """
 
 import torch
@@ -13,14 +13,14 @@ from upriver.models.nn.structure import Structure
 _TINY = 1e-30
 
 
-def clue_count(structure: Structure) -> int:
+def feature_count(structure: Structure) -> int:
     return 42 if structure.graph.directed else 38
 
 
-def clues(
+def node_features(
     profile: Profile, relatives: Relatives, signal: Tensor, baseline: Tensor, alerted: Tensor
 ) -> Tensor:
-    """`[batch, nodes, clues]`, all finite. What is unknown is 0, beside a flag that says so."""
+    """`[batch, nodes, features]`, all finite. What is unknown is 0, beside a flag that says so."""
     readings, alerted = torch.stack([signal, baseline.expand_as(signal)]), alerted.expand_as(signal)
     seen = ~readings.isnan()
     compared = seen[0] & seen[1]
@@ -84,7 +84,7 @@ def _surroundings(relatives: Relatives, strength: Tensor, moved: Tensor, alerted
 
 
 def _character(profile: Profile) -> Tensor:
-    """`[clues, nodes]`: what kind of signal each node gives, and how well history knows it."""
+    """`[features, nodes]`: what kind of signal each node gives, and how well history knows it."""
     traits = [
         profile.presence,
         (1 + profile.count).rsqrt(),

@@ -3,7 +3,7 @@ import torch
 
 from upriver.models.graph.graph import Graph
 from upriver.models.nn.structure import Structure
-from upriver.training.sources.calibration import fit_temperature, set_threshold
+from upriver.training.calibration import fit_temperature, set_threshold
 
 STRUCTURE = Structure(Graph.from_edges([], nodes=list("abcdefghij")))
 
