@@ -5,9 +5,10 @@ runs one signal through an exported DCN of two layers and 32 features, on one th
 
 Growth is measured in a new process for each size, on a DAG with three parents a node. A step's
 time is its CPU time. Its memory is the process's peak during the step, less what the process held
-once its libraries were loaded. Linux only.
+once its libraries were loaded. It needs Linux and glibc.
 """
 
+import ctypes
 import sys
 import tempfile
 import time
@@ -63,18 +64,25 @@ def megabytes(field: str) -> float:
     return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
 
 
+def reset_peak() -> float:
+    """Return what the process holds, once it has given back freed memory that could hide growth."""
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    return megabytes("VmRSS")
+
+
 def step_costs(nodes: int) -> dict[str, Cost]:
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
         run_steps(Path(small), 1_100, idle=0)  # loads what the libraries load on first use
-        return run_steps(Path(large), nodes, idle=megabytes("VmRSS"))
+        return run_steps(Path(large), nodes, idle=reset_peak())
 
 
 def run_steps(folder: Path, nodes: int, idle: float) -> dict[str, Cost]:
     costs = {}
 
     def step(name: str, work: Callable[[], object]):
-        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+        reset_peak()
         start = time.process_time()
         result = work()
         costs[name] = time.process_time() - start, megabytes("VmHWM") - idle
