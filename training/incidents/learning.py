@@ -61,9 +61,8 @@ class TrainingData:
         nodes = neighbourhoods(graph, starts, _NEIGHBOURHOOD, _PIECE_NODES)
         columns = torch.tensor(nodes)
         if labelled:
-            labelled = labelled[labelled.sources[:, columns].any(dim=1) | ~labelled.faulty][
-                :, columns
-            ]
+            labelled = labelled[:, columns]
+            labelled = labelled[labelled.faulty]
         structure = Structure(induced(graph, nodes))
         return type(self)(structure, self.history[:, columns], labelled, self.multiple)
 

@@ -45,10 +45,9 @@ def train_on_history(
     multiple = options.multiple_sources or bool(labelled and labelled.answers.sum(1).max() > 1)
     data = TrainingData(structure, readings[train], for_training, multiple)
     budget = options.budget or default_budget(len(structure))
+    seconds = min(0.8 * budget, _MOST_LEARNING_SECONDS)
     with progress_bar(NAME, options.quiet) as progress:
-        learned = learn_scorer(
-            data.piece(), options, min(0.8 * budget, _MOST_LEARNING_SECONDS), progress
-        )
+        learned = learn_scorer(data.piece(), options, seconds, progress)
     # All nodes share the weights, so those of a piece serve the whole graph.
     scorer = IncidentScorer(structure, **learned.settings)
     scorer.load_state_dict(learned.state_dict())
@@ -100,13 +99,10 @@ def _split_labelled(
     gaps = torch.full_like(signal, torch.nan)
     baseline = gaps if labelled.baseline is None else torch.tensor(labelled.baseline)
     cases = Incidents(signal, baseline, torch.zeros_like(signal), sources, torch.ones_like(sources))
-    faulty = cases.faulty.numpy(force=True)
-    if faulty.sum() < _ENOUGH_LABELS_TO_HOLD_OUT:
+    if len(cases) < _ENOUGH_LABELS_TO_HOLD_OUT:
         return cases, None, None
-    classes = np.where(faulty, labelled.answers.argmax(axis=1), -1)
+    classes = labelled.answers.argmax(axis=1)
     split = split_rows(labelled.inputs, options, labelled.time_order, classes)
-    if not faulty[split.test].any():
-        return cases, None, None
     return tuple(
         cases[torch.as_tensor(rows)] for rows in (split.train, split.validation, split.test)
     )

@@ -1,5 +1,6 @@
 """From a graph, and whatever else the user has, to a trained source model."""
 
+import logging
 from collections.abc import Sequence
 from functools import partial
 
@@ -15,6 +16,8 @@ from upriver.training.sources.labelled import train_on_labels
 from upriver.training.sources.simulated import train_on_simulation
 from upriver.training.sources.simulator import Process
 from upriver.training.trained import TrainedModel
+
+log = logging.getLogger(__name__)
 
 
 def train_source(
@@ -33,7 +36,8 @@ def train_source(
     """Learn from labelled `signals`, from `normal` history with or without them, or by simulation.
 
     Args:
-        signals: readings whose `label_column` names their sources. A row with no label is normal.
+        signals: readings whose `label_column` names their sources. A row with no label is a normal
+            reading, or is left out if there is `normal` history.
         normal: readings from times with no incident.
         baseline: the reading from just before each of the `signals`, for use with `normal`.
         simulate: the kind of spread to simulate, when there are no readings to learn from.
@@ -48,15 +52,28 @@ def train_source(
     if baseline is not None and (signals is None or normal is None):
         raise InputError("--baseline goes with --signals and --normal together")
     options = options or TrainingOptions()
+    _warn_of_idle_options(options, history=normal is not None, simulated=simulate is not None)
     with training_on(read_graph(graph, graph_options), options) as structure:
         if simulate is not None:
             return train_on_simulation(structure, simulate, observed, options)
         nodes = structure.graph.nodes
-        labelled = partial(
-            source_examples, structure.graph, signals, label_column, table_options, keep_normal=True
-        )
+        labelled = partial(source_examples, structure.graph, signals, label_column, table_options)
         if normal is None:
-            return train_on_labels(structure, labelled(), options)
+            return train_on_labels(structure, labelled(keep_normal=True), options)
         history = read_table(normal, nodes, table_options)
         examples = None if signals is None else labelled(optional=nodes, baseline=baseline)
         return train_on_history(structure, history, examples, options)
+
+
+def _warn_of_idle_options(options: TrainingOptions, history: bool, simulated: bool) -> None:
+    arch, tries_aagcn = options.arch, options.arch == "auto" and not (history or simulated)
+    applies = {
+        "shifts": (arch in ("dcn", "dcn-t", "pdcn"), "without --arch dcn, dcn-t or pdcn"),
+        "single_filter": (arch in ("dcn", "dcn-t"), "without --arch dcn or dcn-t"),
+        "compression": (arch == "aagcn" or tries_aagcn, "unless AA-GCN is trained"),
+        "cluster": (not history, "with --normal, which trains one network"),
+        "split": (not simulated, "with --simulate"),
+    }
+    for name, (used, when) in applies.items():
+        if not used and getattr(options, name) != getattr(TrainingOptions, name):
+            log.warning("--%s has no effect %s.", name.replace("_", "-"), when)
