@@ -7,6 +7,8 @@ from upriver.models.bundle.manifest import REQUIRED_OUTPUTS
 from upriver.models.nn.network import Network
 from upriver.models.nn.part import Part
 
+Alarm = tuple[float, float]
+
 
 class SourceNetwork(Network):
     """Turns a body's score for each node into the probability that it is the source.
@@ -25,7 +27,7 @@ class SourceNetwork(Network):
         temperature: Part,
         *,
         multiple: bool = False,
-        alarm: tuple[float, float] | None = None,
+        alarm: Alarm | None = None,
     ) -> None:
         super().__init__(body, temperature, multiple=multiple, alarm=alarm and list(alarm))
         self.multiple, self.alarm = multiple, alarm

@@ -10,15 +10,13 @@ from torch.nn.functional import softplus
 
 from upriver.models.bundle.manifest import Trial
 from upriver.models.nn.part import Chain, Part
-from upriver.models.nn.source_network import SourceNetwork, log_sum_exp, probabilities_of
-from upriver.training.calibration import fit_odds, fit_temperature, set_threshold
+from upriver.models.nn.source_network import Alarm, SourceNetwork, probabilities_of
+from upriver.training.calibration import fit_temperature, set_threshold
 from upriver.training.fitting import predict, validation_loss
 from upriver.training.problem import Problem, Rows, binary_cross_entropy, cross_entropy
 from upriver.training.ranking import held_out_scores, ranking_score
 from upriver.training.selection import Candidate, Entry, Fit, search
 from upriver.training.trained import HeldOut, TrainedModel, answers_of, describe
-
-_FEWEST_NORMAL_ROWS = 2
 
 
 @dataclass(frozen=True)
@@ -42,15 +40,11 @@ class Choice:
         logits = predict(body, rows.inputs)
         return Chain(body, fit_temperature(structure, logits, rows.targets, self.multiple))
 
-    def network(self, winner: Fit, alarm: tuple[float, float] | None = None) -> SourceNetwork:
-        """Normal rows, if there are enough, replace the `alarm` that is known without them."""
-        (body, temperature), rows = winner.part.members(), self.problem.validation
-        incidents = rows.targets.any(dim=1, keepdim=True)
-        if (~incidents).sum() >= _FEWEST_NORMAL_ROWS:
-            alarm = fit_odds(log_sum_exp(predict(body, rows.inputs)), incidents)
+    def network(self, winner: Fit, alarm: Alarm | None) -> SourceNetwork:
+        body, temperature = winner.part.members()
         if winner.again:
             # A refit that does no better on rows that it has now seen has gone astray.
-            refitted = winner.again(self.problem.train + rows)
+            refitted = winner.again(self.problem.train + self.problem.validation)
             body = min(
                 refitted, body, key=lambda x: validation_loss(Chain(x, temperature), self.problem)
             )

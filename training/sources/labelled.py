@@ -3,11 +3,8 @@
 import logging
 from dataclasses import replace
 
-import numpy as np
 import torch
 
-from upriver.models.arrays import Floats, Indices
-from upriver.models.errors import InputError
 from upriver.models.examples import Examples
 from upriver.models.nn.source_network import Newcomers
 from upriver.models.nn.structure import Structure
@@ -18,18 +15,16 @@ from upriver.training.options import TrainingOptions
 from upriver.training.problem import Problem
 from upriver.training.ranking import ranking_loss
 from upriver.training.selection import Entry, Fit
+from upriver.training.sources.alarm import labelled_alarm
 from upriver.training.sources.candidates import CANDIDATES, LOGISTIC, MATCHED
 from upriver.training.sources.choice import Choice, source_rows
-from upriver.training.split import split_rows
+from upriver.training.sources.rows import split_labelled
 from upriver.training.trained import TrainedModel
 
 log = logging.getLogger(__name__)
 
-_FEWEST_ROWS_IN_A_STRATUM = 5
 # In nats over all validation rows: less than this is luck.
 _SMALLEST_LEAD = 3.0
-_EVEN_ODDS = (1.0, 0.0)
-_LEAST_SHARE_NOTICED = 0.9
 
 
 def train_on_labels(
@@ -37,16 +32,13 @@ def train_on_labels(
 ) -> TrainedModel:
     """A row of `examples` with no source is a normal reading."""
     require_memory(structure.graph, len(examples.inputs), options)
-    split = split_rows(examples.inputs, options, examples.time_order, _strata(examples.answers))
+    if unlabelled := int((~examples.answers.any(axis=1)).sum()):
+        log.info("Taking %d row(s) with no label as normal readings.", unlabelled)
+    split = split_labelled(examples, options)
     raw = source_rows(torch.as_tensor(examples.inputs), torch.as_tensor(examples.answers))
     train, validation, test = (
         raw[torch.as_tensor(rows)] for rows in (split.train, split.validation, split.test)
     )
-    if not all(rows.targets.any() for rows in (train, validation, test)):
-        raise InputError(
-            "too few rows have a label to train, validate and test on; "
-            "give the normal rows as --normal, which needs no labels"
-        )
     withheld = torch.zeros(len(structure), dtype=torch.bool)
     filler = fit_gap_filler(structure, raw.inputs, split, withheld, options.gaps)
     train, validation = (replace(x, inputs=predict(filler, x.inputs)) for x in (train, validation))
@@ -56,9 +48,12 @@ def train_on_labels(
 
     choice = Choice(problem, filler)
     entries = _favouring_matched(choice.search(CANDIDATES), choice)
-    network = choice.network(entries[0].fit, _noise_alarm(entries[0], problem))
+    network = choice.network(entries[0].fit, labelled_alarm(entries[0], problem))
     if network.alarm is None:
-        log.info("To have answers say when nothing is unusual, add normal rows with no label.")
+        log.info(
+            "Answers will not say when nothing is unusual. That takes rows with no label that "
+            "are normal, and not incidents whose source is unknown."
+        )
 
     fits = {entry.name: entry.fit for entry in entries}
     logistic = fits.get(LOGISTIC.name) or LOGISTIC.fit(problem)
@@ -67,22 +62,6 @@ def train_on_labels(
         "logistic regression": predict(logistic.part, predict(filler, test.inputs)),
     }
     return choice.trained(network, entries, test, baselines, accepts_gaps=filler.accepts_gaps)
-
-
-def _strata(sources: Floats) -> Indices:
-    """Rare sources share one, so that held-out rows meet new sources as later rows will."""
-    classes = np.where(sources.any(axis=1), sources.argmax(axis=1) + 1, 0)
-    rare = np.bincount(classes)[classes] < _FEWEST_ROWS_IN_A_STRATUM
-    return np.where(rare, -1, classes)
-
-
-def _noise_alarm(winner: Entry, problem: Problem) -> tuple[float, float] | None:
-    """A matched filter's scores are odds against noise alone: of use if incidents clear them."""
-    if winner.name != MATCHED.name:
-        return None
-    body, rows = winner.fit.part.members()[0], problem.validation
-    odds = predict(body, rows.inputs[rows.targets.any(dim=1)]).logsumexp(dim=1)
-    return _EVEN_ODDS if (odds > 0).float().mean() >= _LEAST_SHARE_NOTICED else None
 
 
 def _favouring_matched(entries: list[Entry], choice: Choice) -> list[Entry]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Self, get_args
 
 import numpy as np
@@ -19,6 +20,7 @@ from upriver.training.memory import require_memory
 from upriver.training.options import TrainingOptions
 from upriver.training.problem import Problem, Rows, binary_cross_entropy
 from upriver.training.selection import Fit
+from upriver.training.sources.alarm import simulated_alarm
 from upriver.training.sources.baselines import label_propagation
 from upriver.training.sources.candidates import CANDIDATES, SHARED, fit_shared, new_shared
 from upriver.training.sources.choice import Choice, source_rows
@@ -52,14 +54,15 @@ def train_on_simulation(
     # The others learn each node's weights apart, which so broad a family of spreads defeats.
     by_name = (replace(candidate, share=0) for candidate in CANDIDATES if candidate is not SHARED)
     choice = Choice(problem, simulation.encoder)
-    entries = choice.search([replace(SHARED, fit=simulation.fit), *by_name])
+    fit = partial(_fit_shared, simulation.piece() if simulation.large else None)
+    entries = choice.search([replace(SHARED, fit=fit), *by_name])
 
     test = simulation.draw(len(problem.validation))
     encoded = simulation.encoder(test.inputs)
     labels = torch.where(encoded == UNOBSERVED, 0, 2 * encoded - 1).numpy(force=True)
     propagated = torch.as_tensor(label_propagation(graph, labels))
     baselines = {"largest reading": encoded, "label propagation": propagated}
-    network = choice.network(entries[0].fit)
+    network = choice.network(entries[0].fit, simulated_alarm(entries[0], problem))
     return choice.trained(network, entries, test, baselines, accepts_gaps=True, simulated=True)
 
 
@@ -94,21 +97,22 @@ class _Simulation:
         )
         return Problem(self.structure, train, validation, binary_cross_entropy, self.options)
 
-    def fit(self, problem: Problem) -> Fit:
-        """Most of a large graph is quiet in any one spread, so most is learned on a piece of it."""
-        network = new_shared(problem)
-        if not self.large:
-            return Fit(fit_shared(network, problem))
-        piece, seconds = self._piece(), _SHARE_FOR_THE_PIECE * problem.seconds
-        small = SpreadScorer(piece.structure, **network.settings)
-        fit_shared(small, replace(piece.problem(seconds), seconds=seconds))
-        network.load_state_dict(small.state_dict())
-        rest = replace(problem, seconds=problem.seconds - seconds)
-        return Fit(fit_shared(network, rest, _RATE_AFTER_THE_PIECE))
-
-    def _piece(self) -> Self:
+    def piece(self) -> Self:
         graph = self.structure.graph
         starts = self.random.permutation(np.flatnonzero(self.sensors))[:_PIECE_NODES]
         nodes = neighbourhoods(graph, starts, _PIECE_NODES // 2, _PIECE_NODES)
         piece = Structure(induced(graph, nodes))
         return type(self)(piece, self.process, self.sensors[nodes], self.options)
+
+
+def _fit_shared(piece: _Simulation | None, problem: Problem) -> Fit:
+    """Most of a large graph is quiet in any one spread, so most is learned on a `piece` of it."""
+    network = new_shared(problem)
+    if piece is None:
+        return Fit(fit_shared(network, problem))
+    seconds = _SHARE_FOR_THE_PIECE * problem.seconds
+    small = SpreadScorer(piece.structure, **network.settings)
+    fit_shared(small, replace(piece.problem(seconds), seconds=seconds))
+    network.load_state_dict(small.state_dict())
+    rest = replace(problem, seconds=problem.seconds - seconds)
+    return Fit(fit_shared(network, rest, _RATE_AFTER_THE_PIECE))

@@ -100,6 +100,68 @@ def test_the_same_seed_gives_the_same_model(random):
     assert first.manifest == second.manifest
 
 
+def spikes(random, rows, kinds=12):
+    sources = random.integers(kinds, size=rows)
+    return 20 + 8 * np.eye(12)[sources] + random.normal(size=(rows, 12)), sources
+
+
+@pytest.mark.parametrize("wild", [-9999, 1e30])
+def test_a_few_wild_readings_do_not_decide_the_model(random, wild, caplog):
+    signals, sources = spikes(random, 600)
+    signals[:300:15, 3] = wild
+    model = trained(RING, signals[:300], sources[:300], arch="matched-filter")
+    assert "Left out 20 row(s)" in caplog.text
+    assert found(model, signals[300:])["probabilities"][range(300), sources[300:]].mean() > 0.9
+
+
+@pytest.mark.parametrize("rows", [1, 2, 12])
+def test_a_source_that_is_always_loud_is_kept(random, rows, caplog):
+    signals, sources = spikes(random, 200, kinds=11)
+    signals[:rows, 11], sources[:rows] = 1e6, 11
+    trained(RING, signals, sources, arch="logistic")
+    assert "Left out" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("rows", "kinds", "unknown"),
+    [(20, 12, 0), (60, 12, 0), (200, 1, 0), (400, 12, 120), (400, 12, 280)],
+)
+def test_nothing_is_called_unusual_by_a_model_that_cannot_tell(
+    random, rows, kinds, unknown, caplog
+):
+    signals, sources = spikes(random, rows, kinds)
+    sources[:unknown] = -1
+    with caplog.at_level("INFO"):
+        model = trained(RING, signals, sources, arch="matched-filter")
+    assert "unusual" not in model.manifest.outputs
+    assert (f"Taking {unknown} row(s) with no label as normal" in caplog.text) == bool(unknown)
+
+
+def test_a_series_that_ends_quietly_is_scored_on_its_last_incidents(random):
+    signals, sources = spikes(random, 100)
+    signals = np.r_[signals, random.normal(20, size=(300, 12))]
+    model = trained(RING, signals, np.r_[sources, [-1] * 300], arch="matched-filter", split="time")
+    assert model.held_out.actual[:10].argmax(axis=1).tolist() == sources[90:].tolist()
+    assert (model.manifest.metrics.rows, model.manifest.metrics.model) == (10, 1)
+
+
+def test_beside_normal_history_an_empty_label_is_left_out(random, caplog):
+    signals, sources = spikes(random, 8)
+    table = dict(zip(RING.nodes, signals.T, strict=True))
+    table["source"] = ["", "", *np.array(RING.nodes)[sources[2:]]]
+    options = TrainingOptions(quiet=True, budget=0.05, shifts=3, cluster="unused")
+    with caplog.at_level("INFO"):
+        train_source(RING, signals=table, normal=random.normal(20, size=(20, 12)), options=options)
+    assert "Left out 2 row(s)" in caplog.text
+    assert "--shifts has no effect" in caplog.text
+    assert "--cluster has no effect" in caplog.text
+
+
+def test_labels_without_readings_are_refused():
+    with pytest.raises(InputError, match="too few rows have a label and readings"):
+        trained(RING, np.full((40, 12), np.nan), np.arange(40) % 4)
+
+
 def test_too_few_labels_among_normal_rows_are_refused(random):
     with pytest.raises(InputError, match="too few rows have a label"):
         trained(RING, random.normal(size=(40, 12)), np.r_[0, np.full(39, -1)])

@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -109,3 +110,13 @@ def test_an_outbreak_on_a_chain_started_at_its_upper_end(graph, process):
     answer = answers_of(trained(graph, process, 2).network, readings)
     assert accuracy(answer["logits"][:-1], hops == 0) > 0.9
     assert (answer["unusual"][:, 0] > 0.5).tolist() == [True] * 15 + [False]
+
+
+def test_fitting_on_a_copy_as_a_cluster_does_gives_the_same_model(monkeypatch):
+    def on_copies(function, trials, _):
+        return (function(deepcopy(trial)) for trial in trials)
+
+    graph = shaped_dag("chain", 600)
+    here = trained(graph, "cascade", 0.05)
+    monkeypatch.setattr("upriver.training.selection.map_trials", on_copies)
+    assert trained(graph, "cascade", 0.05).manifest == here.manifest
