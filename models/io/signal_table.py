@@ -79,7 +79,7 @@ class SignalTable:
         found = np.array(self.finder.find(names.to_list()))
         if (unknown := (found < 0) & (names != "").to_numpy()).any():
             name = names[int(unknown.argmax())]
-            hint = suggestion(name, self.nodes) or "; leave the cell empty if the source is unknown"
+            hint = suggestion(name, self.nodes) or "; remove the row if its source is unknown"
             cause = f"{quoted(name)} is not a node{hint}"
             raise self.others.error(rows[unknown.argmax()], column, cause)
         mask = np.zeros(self.values.shape, np.bool_)
