@@ -38,7 +38,8 @@ class Table:
         for method, seeds in self.rows.items():
             mean, spread = _summary(seeds, outcomes)
             seconds = fmean(outcomes[trial].seconds for trial in seeds)
-            lines.append([method, str(len(seeds)), f"{mean:.3f} ± {spread:.3f}", f"{seconds:.2f}"])
+            score = f"{mean:.3f} ± {spread:.3f}" if len(seeds) > 1 else f"{mean:.3f}"
+            lines.append([method, str(len(seeds)), score, f"{seconds:.2f}"])
             if poster := self.published.get(method):
                 lines[-1] += [f"{poster.score:.3f} ± {poster.spread:.3f}", f"{poster.seconds:g}"]
         return _markdown(lines)

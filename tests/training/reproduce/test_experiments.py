@@ -51,7 +51,7 @@ def test_the_page_sets_our_figures_beside_the_posters_and_links_its_plot(counted
 
     page = reproduce("poster", [table, sweep], tmp_path).read_text(encoding="utf-8")
     assert "| old | 2 | 2.000 ± 1.000 | 2.00 | 0.500 ± 0.250 | 7.5 |" in page
-    assert "| new | 1 | 5.000 ± 0.000 | 2.00 |  |  |" in page
+    assert "| new | 1 | 5.000 | 2.00 |  |  |" in page
     assert "| 2.000 | 5.000 |" in page
     assert "(noise.png)" in page
     assert (tmp_path / "noise.png").read_bytes().startswith(b"\x89PNG")
