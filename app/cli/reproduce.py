@@ -28,7 +28,7 @@ class Run:
     out: Annotated[
         Path, Option(help="The folder for the results. A run resumes from the trials in it.")
     ] = Path("reproduction")
-    quick: Annotated[bool, Option("--quick", help="One seed and few epochs: about 2 minutes.")] = (
+    quick: Annotated[bool, Option("--quick", help="One seed and few epochs: a minute or two.")] = (
         False
     )
     seeds: Annotated[int | None, Option(min=1, help="Run every method on this many seeds.")] = None
