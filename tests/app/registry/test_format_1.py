@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from upriver.app.inference.predictor import Predictor
+from upriver.app.inference.torch_runtime import TorchRuntime
 from upriver.app.registry.backup import restore
 from upriver.app.registry.names import Reference
 from upriver.models.bundle.verify import verify_bundle
@@ -34,6 +35,13 @@ def test_its_models_answer_as_they_did(old):
     assert river.signal[0].tolist() == pytest.approx([25, 60, 15.6867, 10, 24.8161], rel=1e-4)
     tracing = load(old, "tracing").sources([9, 3, 1.5, 0], baseline=[9, 0, 0, 0], alerted="sea")
     assert (tracing.ranking()[0][0], tracing.unusual.tolist()) == ("brook", [True])
+
+
+def test_its_network_is_still_rebuilt_in_torch(old):
+    bundle = load(old, "river").bundle
+    served = Predictor(bundle, TorchRuntime(bundle, "cpu"))
+    answer = served.diffusion({"spring": 10, "brook": 25, "drain": 60})
+    assert answer.signal[0, -1] == pytest.approx(24.8161, rel=1e-4)
 
 
 def test_it_keeps_its_history_and_takes_uploads(old, push, bundles):
