@@ -34,6 +34,8 @@ _CONFIG = Config(
     retries={"mode": "standard", "total_max_attempts": 2},
     request_checksum_calculation="when_required",  # many stores other than Amazon's refuse more
 )
+# urllib3 applies the connect time-out to sending too, and a store may pause within a large body.
+_UPLOAD_CONFIG = _CONFIG.merge(Config(connect_timeout=60, read_timeout=300))
 
 
 class S3Store:
@@ -41,7 +43,7 @@ class S3Store:
 
     def __init__(self, url: str, cache: Path, scratch: Scratch) -> None:
         parts = _parse(url)
-        self._client = _connect(parts)
+        self._client, self._uploader = _connect(parts, _CONFIG), _connect(parts, _UPLOAD_CONFIG)
         self._bucket = parts.netloc.rpartition("@")[2]
         self._prefix = f"{unquote(parts.path).strip('/')}/".lstrip("/")
         self._cache, self._scratch = cache, scratch
@@ -49,7 +51,7 @@ class S3Store:
     def put(self, key: str, source: Path) -> None:
         # One request, because a multipart upload that is cut off leaves hidden parts behind.
         with _store_errors(), source.open("rb") as file:
-            self._client.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=file)
+            self._uploader.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=file)
 
     def fetch(self, key: str, sha256: str) -> Path | None:
         copy = self._cache / key
@@ -118,7 +120,7 @@ def _parse(url: str) -> SplitResult:
     )
 
 
-def _connect(url: SplitResult) -> "S3Client":
+def _connect(url: SplitResult, config: Config) -> "S3Client":
     options = dict(parse_qsl(url.query))
     session = botocore.session.get_session()
     if options.get("instance_role") != "true":
@@ -131,7 +133,7 @@ def _connect(url: SplitResult) -> "S3Client":
             region_name=options.get("region"),
             aws_access_key_id=url.username and unquote(url.username),
             aws_secret_access_key=url.password and unquote(url.password),
-            config=_CONFIG,
+            config=config,
         )
     except (BotoCoreError, ValueError) as error:
         raise InputError(f"the store URL cannot be used: {error}") from error

@@ -1,5 +1,6 @@
 import os
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -33,6 +34,24 @@ def test_a_store_that_refuses_keeps_the_upload_out_of_the_catalogue(
     with pytest.raises(UnavailableError, match="S3 store cannot be used"):
         push(registry, bundles[0])
     assert registry.list_models() == []
+
+
+def test_an_upload_outlasts_a_store_that_pauses(open_registry, tmp_path):
+    received = []
+
+    class Pausing(BaseHTTPRequestHandler):
+        def do_PUT(self):
+            time.sleep(6)
+            received.append(len(self.rfile.read(int(self.headers["content-length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+    (large := tmp_path / "large").write_bytes(bytes(32 << 20))  # more than a socket buffers
+    with HTTPServer(("127.0.0.1", 0), Pausing) as server:
+        threading.Thread(target=server.handle_request).start()
+        url = f"s3://key:secret@bucket?endpoint=http://127.0.0.1:{server.server_port}"
+        open_registry(store_url=url).store.put("key", large)
+    assert received == [32 << 20]
 
 
 @pytest.fixture
