@@ -164,12 +164,13 @@ class _Body:
     def _parse(self, data: bytes, skipped: int, numeric: set[int]) -> pl.DataFrame:
         types = {str(i): pl.Float32 if i in numeric else pl.String for i in range(self.width)}
         try:
-            return pl.read_csv(
+            frame = pl.read_csv(
                 data,
                 has_header=False,
                 separator=self.separator,
                 skip_lines=skipped,
                 schema=types,
+                null_values=dict.fromkeys(map(str, numeric), "NA") or None,  # as R writes gaps
                 decimal_comma=self.separator == ";",
                 missing_columns="insert",
                 raise_if_empty=False,
@@ -178,6 +179,9 @@ class _Body:
             if not numeric:
                 raise
             return self._parse(data, skipped, set())
+        if numeric and _blank_rows(frame).any() and b"NA" in data:  # a row of NA is not blank
+            return self._parse(data, skipped, set())
+        return frame
 
     def _is_complete(self, frame: pl.DataFrame, above: str) -> bool:
         """Polars pads a short row in silence, so count the separators wherever it may have."""
@@ -185,7 +189,7 @@ class _Body:
             return False
         if not frame.to_series(-1).has_nulls():
             return True
-        found = self.data.count(self.separator.encode()) - above.count(self.separator)
+        found = _occurrences(self.separator, self.data) - above.count(self.separator)
         filled = len(frame) - _blank_rows(frame).sum()
         return found in (len(frame) * (self.width - 1), filled * (self.width - 1))
 
@@ -204,6 +208,12 @@ class _Body:
                 )
             write(row[: self.width])
         return tidy.getvalue().encode()
+
+
+def _occurrences(character: str, data: bytes) -> int:
+    """Several times quicker than `bytes.count`, in pieces that stay in the processor's cache."""
+    pieces = np.array_split(np.frombuffer(data, np.uint8), 1 + (len(data) >> 18))
+    return sum(int(np.count_nonzero(piece == ord(character))) for piece in pieces)
 
 
 def _blank_rows(frame: pl.DataFrame) -> pl.Series:

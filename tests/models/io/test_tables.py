@@ -239,3 +239,12 @@ def test_large_files_are_read_in_pieces(tmp_path, monkeypatch, suffix):
     np.save(tmp_path / "wide.npy", values)
     pl.DataFrame(values, nodes).write_parquet(tmp_path / "wide.parquet")
     assert_array_equal(read_table(tmp_path / f"wide.{suffix}", nodes[::-1]).values, values[:, ::-1])
+
+
+def test_na_is_a_gap_in_readings_but_neither_a_blank_row_nor_a_lost_label():
+    assert_array_equal(
+        read("Oxford,7\n1,NA\nNA,NA\n\n2,3\n", ("Oxford", "7")).values,
+        [[1, nan], [nan, nan], [2, 3]],
+    )
+    table = read("site,Oxford,7\nNA,1,NA\nEU,2,3\n", ("Oxford", "7"))
+    assert list(table.extras["site"]) == ["NA", "EU"]
