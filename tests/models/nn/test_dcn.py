@@ -85,3 +85,16 @@ def test_a_free_response_spans_the_filters_of_all_shifts():
         copy.coefficients.data = source.response()
     signal = torch.randn(3, 12)
     torch.testing.assert_close(free(signal), shared(signal))
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_large_batch_gives_the_outputs_and_gradients_of_its_rows_alone(transposed):
+    torch.manual_seed(0)
+    network = Dcn(Structure(shuffled_dag(0, 100, 0.05)), transposed=transposed)
+    signal, leaves = torch.randn(40, 100), list(network.parameters())
+    together, apart = network(signal), torch.cat([network(row) for row in signal.split(1)])
+    torch.testing.assert_close(together, apart, atol=1e-4, rtol=1e-4)
+    gradients = (
+        torch.autograd.grad(answer.square().mean(), leaves) for answer in (together, apart)
+    )
+    torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-3)
