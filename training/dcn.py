@@ -33,7 +33,8 @@ def new_pdcn(problem: Problem, transposed: bool) -> Pdcn:
 
 
 def pdcn_obstacle(problem: Problem) -> str | None:
-    return features_obstacle(problem, branches=problem.options.shifts or _PDCN_SHIFTS)
+    shifts = min(problem.options.shifts or _PDCN_SHIFTS, len(problem.structure))
+    return features_obstacle(problem, branches=shifts)
 
 
 def _dcn_shifts(problem: Problem, transposed: bool) -> list[int] | None:

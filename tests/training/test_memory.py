@@ -56,6 +56,15 @@ def test_a_network_too_large_for_memory_is_refused(container, arch):
         train(arch=arch, width=5_000)
 
 
+def test_shifts_beyond_the_number_of_nodes_need_no_memory(container):
+    container(10**9)
+    options = TrainingOptions(arch="pdcn", shifts=10_000, epochs=1, quiet=True)
+    signals = SIGNALS[:, :10]
+    graph = shaped_dag("random", 10)
+    model = train_diffusion(graph, inputs=signals, outputs=signals, options=options)
+    assert model.manifest.architecture.name == "pdcn"
+
+
 def test_auto_leaves_out_what_would_not_fit_and_says_so(container, caplog):
     container(10**9)
     with caplog.at_level("INFO", logger="upriver"):
