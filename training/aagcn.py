@@ -29,12 +29,13 @@ _BYPASS_SHARE = 0.6
 def new_aagcn(problem: Problem, shifts: Sequence[str], strictness: float = 1.0) -> Aagcn:
     """It starts from an answer of zero. `strictness` multiplies the published penalties."""
     options, nodes = problem.options, len(problem.structure)
-    kept = max(2, round(options.compression * nodes))
-    if kept > _MOST_KEPT:
-        log.info("AA-GCN keeps %d nodes, its limit, in place of %s.", _MOST_KEPT, f"{kept:,}")
-        kept = _MOST_KEPT
+    asked = max(2, round(options.compression * nodes))
+    kept = min(asked, _MOST_KEPT)
     regions = min(kept, math.ceil(kept * nodes / _ENCODER_WEIGHTS))
     kept_in_region = kept // regions
+    if asked > _MOST_KEPT:
+        limit = regions * kept_in_region
+        log.info("AA-GCN keeps %d nodes, its limit, in place of %s.", limit, f"{asked:,}")
     penalties = {name: strictness * weight for name, weight in PUBLISHED_PENALTIES.items()}
     penalties["reconstruction"] *= _PUBLISHED_NODES / nodes  # it is a sum over the nodes
     network = Aagcn(

@@ -89,6 +89,14 @@ def test_the_parameters_grow_no_faster_than_a_large_graph():
     assert parameters(30_000) < 2 * parameters(3_000) < 2_000_000
 
 
+def test_the_notice_of_the_limit_gives_the_nodes_that_are_really_kept(caplog):
+    zeros = np.zeros((5, 5_000))
+    problem = posed(shaped_dag("random", 5_000), zeros, zeros, squared_error)
+    with caplog.at_level("INFO", logger="upriver"):
+        kept = len(new_aagcn(problem, ["adjacency"]).learned_graphs()[0])
+    assert f"keeps {kept} nodes, its limit, in place of 500" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("graph", "kept"),
     [
