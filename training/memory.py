@@ -68,9 +68,16 @@ def features_obstacle(problem: Problem, branches: int = 1, weights: int = 0) -> 
     if needed <= (limit := memory_limit(options.device)):
         return None
     flags = (
-        "--width, --layers or --shifts" if options.shifts or branches > 1 else "--width or --layers"
+        "--width, --layers or --shifts"
+        if options.shifts or options.arch == "pdcn"
+        else "--width or --layers"
     )
     return f"it {_shortfall(needed, limit)}; lower {flags}"
+
+
+def aagcn_obstacle(problem: Problem) -> str | None:
+    """Its batches are twice as long, and between two wide layers it keeps every tap of a filter."""
+    return features_obstacle(problem, branches=2 if problem.options.layers <= 2 else 10)
 
 
 def dcn_obstacle(problem: Problem) -> str | None:

@@ -56,6 +56,12 @@ def test_a_network_too_large_for_memory_is_refused(container, arch):
         train(arch=arch, width=5_000)
 
 
+def test_a_deep_aagcn_counts_the_taps_of_its_filters(container):
+    container(700_000_000)  # its features alone would take 50 MB
+    with pytest.raises(InputError, match=r"cannot train aagcn: it needs about 1\.0 GB"):
+        train(arch="aagcn", layers=3)
+
+
 def test_shifts_beyond_the_number_of_nodes_need_no_memory(container):
     container(10**9)
     options = TrainingOptions(arch="pdcn", shifts=10_000, epochs=1, quiet=True)

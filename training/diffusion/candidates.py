@@ -10,7 +10,7 @@ from upriver.training.diffusion.aagcn import fit_aagcn
 from upriver.training.diffusion.units import choose_scaling
 from upriver.training.diffusion.upstream import fit_upstream
 from upriver.training.fitting import Schedule, fit
-from upriver.training.memory import dcn_obstacle, features_obstacle
+from upriver.training.memory import aagcn_obstacle, dcn_obstacle
 from upriver.training.problem import Problem
 from upriver.training.selection import Candidate, Fit
 
@@ -42,7 +42,7 @@ CANDIDATES = (
     _by_name_only("dcn", new_dcn, dcn_obstacle),
     _by_name_only("dcn-t", new_dcn, dcn_obstacle, transposed=True),
     _by_name_only("pdcn", new_pdcn, pdcn_obstacle),
-    Candidate("aagcn", fit_aagcn, obstacle=features_obstacle),
+    Candidate("aagcn", fit_aagcn, obstacle=aagcn_obstacle),
     Candidate(
         "upstream",
         fit_upstream,

@@ -11,7 +11,7 @@ from upriver.models.nn.part import Chain, Part
 from upriver.models.nn.spread_scorer import SpreadScorer
 from upriver.training.dcn import new_dcn, new_pdcn, pdcn_obstacle
 from upriver.training.fitting import Schedule, fit, validation_loss
-from upriver.training.memory import dcn_obstacle, features_obstacle
+from upriver.training.memory import aagcn_obstacle, dcn_obstacle, features_obstacle
 from upriver.training.problem import Problem, Rows
 from upriver.training.scaling import Scaling, Units
 from upriver.training.selection import Candidate, Fit
@@ -100,7 +100,7 @@ CANDIDATES = (
     MATCHED,
     LOGISTIC,
     SHARED,
-    Candidate("aagcn", fit_aagcn, obstacle=features_obstacle),
+    Candidate("aagcn", fit_aagcn, obstacle=aagcn_obstacle),
     _on_a_dag("dcn-t", partial(new_dcn, transposed=True), dcn_obstacle),
     _on_a_dag("dcn", partial(new_dcn, transposed=False), dcn_obstacle),
     _on_a_dag("pdcn", partial(new_pdcn, transposed=True), pdcn_obstacle),
