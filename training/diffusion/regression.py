@@ -108,12 +108,10 @@ def _tune(problem: Problem, design: _Design) -> Fit:
     def loss(penalty: float, robust: bool = False) -> float:
         return validation_loss(regressor.part(penalty, robust), problem)
 
-    best = min(regressor.ridge.penalties(), key=loss)
-    robust = min((best / 3, best, best * 3), key=partial(loss, robust=True))
-    plain_is_better = loss(best) < loss(robust, True) * (
-        1 - _ROWS_OF_DOUBT / len(problem.validation)
-    )
-    choice = (best, False) if plain_is_better else (robust, True)
+    plain_loss, plain = min((loss(penalty), penalty) for penalty in regressor.ridge.penalties())
+    robust_loss, robust = min((loss(near, True), near) for near in (plain / 3, plain, plain * 3))
+    plain_is_better = plain_loss < robust_loss * (1 - _ROWS_OF_DOUBT / len(problem.validation))
+    choice = (plain, False) if plain_is_better else (robust, True)
     return Fit(regressor.part(*choice), partial(_refit, problem.structure, design, *choice))
 
 

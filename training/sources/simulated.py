@@ -10,7 +10,7 @@ import torch
 
 from upriver.models.arrays import Mask
 from upriver.models.errors import InputError, listing, quoted
-from upriver.models.examples import node_mask, node_names
+from upriver.models.examples import node_mask
 from upriver.models.graph.piece import induced, neighbourhoods
 from upriver.models.nn.spread_encoder import UNOBSERVED, SpreadEncoder
 from upriver.models.nn.spread_scorer import SpreadScorer
@@ -46,7 +46,7 @@ def train_on_simulation(
         known = listing(get_args(Process))
         raise InputError(f"--simulate has no process {quoted(process)}; choose from {known}")
     graph = structure.graph
-    sensors = node_mask(graph, node_names(graph, observed)) | (not observed)
+    sensors = node_mask(graph, observed) | (not observed)
     simulation = _Simulation(structure, process, sensors, options)
     seconds = options.budget or default_budget(len(graph))
     problem = simulation.problem(seconds * (1 - _SHARE_FOR_THE_PIECE * simulation.large))
