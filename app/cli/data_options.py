@@ -1,4 +1,4 @@
-"""The options that name examples, which `train` and `evaluate` share."""
+"""The options that describe readings, which `train`, `predict` and `evaluate` share."""
 
 import csv
 from pathlib import Path
@@ -11,6 +11,8 @@ Inputs = Annotated[Path | None, Option(help="Readings before the spread.")]
 Outputs = Annotated[Path | None, Option(help="Readings after it, row for row.")]
 Targets = Annotated[str, Option(help="Predict these nodes from the others: A,B,C.")]
 Baseline = Annotated[Path | None, Option(help="Readings from just before: one row, or one each.")]
+Alerted = Annotated[str | None, Option(help="The node that raised the alarm.")]
+Fill = Annotated[float | None, Option(help="The value of nodes that have no reading.")]
 LabelColumn = Annotated[str, Option(help="The column that names each row's sources, as A or A;B.")]
 
 

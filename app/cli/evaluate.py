@@ -8,7 +8,9 @@ import typer
 from typer import Argument, Option
 
 from upriver.app.cli.data_options import (
+    Alerted,
     Baseline,
+    Fill,
     Inputs,
     LabelColumn,
     Outputs,
@@ -17,7 +19,6 @@ from upriver.app.cli.data_options import (
     node_list,
 )
 from upriver.app.cli.option_groups import option_groups
-from upriver.app.cli.predict import Alerted, Fill
 from upriver.app.cli.scores import metric_name
 from upriver.models.errors import InputError
 from upriver.models.io.options import GraphOptions, TableOptions

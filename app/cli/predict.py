@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from upriver.app.cli.data_options import Baseline
+from upriver.app.cli.data_options import Alerted, Baseline, Fill
 from upriver.app.cli.option_groups import option_groups
 from upriver.app.cli.service_options import ServiceOptions
 from upriver.models.io.options import TableOptions
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 Model = Annotated[
     str, Argument(help="A .upriver file, or a served model: NAME, NAME@ALIAS, NAME@3.")
 ]
-Alerted = Annotated[str | None, Option(help="The node that raised the alarm.")]
-Fill = Annotated[float | None, Option(help="The value of nodes that have no reading.")]
 
 
 @option_groups
