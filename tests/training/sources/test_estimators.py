@@ -5,10 +5,10 @@ import torch
 from scipy.linalg import expm
 
 from upriver.models.graph.graph import Graph
-from upriver.models.nn.sources.spread_arrivals import TRAVEL_TABLES, TravelFits
-from upriver.models.nn.sources.spread_centres import Centres
-from upriver.models.nn.sources.spread_outbreaks import Outbreaks
-from upriver.models.nn.sources.spread_templates import HeatTemplates
+from upriver.models.nn.sources.simulated.centres import Centres
+from upriver.models.nn.sources.simulated.heat_templates import HeatTemplates
+from upriver.models.nn.sources.simulated.mean_field import Outbreaks
+from upriver.models.nn.sources.simulated.travel_times import TRAVEL_TABLES, TravelFits
 from upriver.training.sources.simulated.arrivals import delay_covariance, travel_tables
 
 

@@ -10,7 +10,7 @@ from upriver.models.bundle.verify import verify_bundle
 from upriver.models.errors import InputError
 from upriver.models.graph.graph import Graph
 from upriver.models.nn.rebuild import rebuild
-from upriver.models.nn.sources.spread_timing import EventTiming
+from upriver.models.nn.sources.labelled.timing import EventTiming
 from upriver.models.nn.structure import Structure
 from upriver.training.core.trained import answers_of
 from upriver.training.options import TrainingOptions

@@ -17,7 +17,7 @@ from upriver.models.bundle.verify import verify_bundle
 from upriver.models.graph.graph import Graph
 from upriver.models.graph.reach import links
 from upriver.models.metrics import accuracy
-from upriver.models.nn.sources.spread_encoder import ArrivalEncoder, HeatEncoder, SpreadEncoder
+from upriver.models.nn.sources.simulated.encoder import ArrivalEncoder, HeatEncoder, SpreadEncoder
 from upriver.models.nn.structure import Structure
 from upriver.training.core.jobs import run_jobs
 from upriver.training.core.trained import answers_of

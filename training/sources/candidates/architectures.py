@@ -7,7 +7,7 @@ from functools import partial
 from torch import Tensor
 
 from upriver.models.nn.part import Chain, Part
-from upriver.models.nn.sources.spread_scorer import SpreadScorer
+from upriver.models.nn.sources.labelled.shared_gnn import SpreadScorer
 from upriver.models.nn.transforms.affine import Affine
 from upriver.training.core.dcn import new_dcn, new_pdcn, pdcn_obstacle
 from upriver.training.core.fitting import AdamSettings, fit, validation_loss

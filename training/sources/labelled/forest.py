@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from upriver.models.nn.sources.spread_forest import Forest
+from upriver.models.nn.sources.labelled.forest import Forest
 from upriver.models.nn.structure import Structure
 
 # A bundle holds about twice as many forks as this.

@@ -11,8 +11,8 @@ from upriver.models.data.windows import usual_step_seconds
 from upriver.models.errors import InputError, quoted
 from upriver.models.examples import Examples, node_mask
 from upriver.models.incidents.incident import Incident, stacked
-from upriver.models.nn.sources.spread_forest import TimingScorer
-from upriver.models.nn.sources.spread_timing import OPENING_READINGS, EventTiming
+from upriver.models.nn.sources.labelled.forest import TimingScorer
+from upriver.models.nn.sources.labelled.timing import OPENING_READINGS, EventTiming
 from upriver.models.nn.structure import Structure
 from upriver.training.core.fitting import predict, rows_at_once
 from upriver.training.core.trained import TrainedModel

@@ -6,7 +6,7 @@ import torch
 
 from upriver.models.examples import Examples
 from upriver.models.nn.part import Chain, Part
-from upriver.models.nn.sources.spread_newcomers import WithNewSources
+from upriver.models.nn.sources.labelled.unseen_sources import WithNewSources
 from upriver.models.nn.structure import Structure
 from upriver.models.nn.transforms.affine import Affine
 from upriver.training.core.fitting import predict

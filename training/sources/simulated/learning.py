@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from upriver.models.nn.part import Part
-from upriver.models.nn.sources.spread_network import SpreadNetwork, split_outputs
+from upriver.models.nn.sources.simulated.network import SpreadNetwork, split_outputs
 from upriver.training.core.fitting import AdamSettings, fit, rows_at_once
 from upriver.training.core.objective import Objective, OneSource
 from upriver.training.core.problem import Problem

@@ -6,9 +6,9 @@ import torch
 from upriver.models.arrays import Mask
 from upriver.models.data.spreads import Process
 from upriver.models.graph.shifts import DENSE_NODES
-from upriver.models.nn.sources.spread_arrivals import TravelFits
-from upriver.models.nn.sources.spread_encoder import ArrivalEncoder, HeatEncoder, SpreadEncoder
-from upriver.models.nn.sources.spread_network import SpreadNetwork
+from upriver.models.nn.sources.simulated.encoder import ArrivalEncoder, HeatEncoder, SpreadEncoder
+from upriver.models.nn.sources.simulated.network import SpreadNetwork
+from upriver.models.nn.sources.simulated.travel_times import TravelFits
 from upriver.models.nn.structure import Structure
 from upriver.training.core.memory import require_memory
 from upriver.training.core.problem import Problem

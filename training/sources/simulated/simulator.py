@@ -7,7 +7,7 @@ from upriver.models.arrays import Doubles, Floats, Mask
 from upriver.models.data.spreads import NOT_REACHED, Process
 from upriver.models.graph.graph import Graph
 from upriver.models.graph.reach import Matrix, links
-from upriver.models.nn.sources.spread_walks import conductances
+from upriver.models.nn.sources.walks import conductances
 from upriver.training.sources.draws import LogUniform
 from upriver.training.sources.simulated.arrivals import arrivals
 from upriver.training.sources.simulated.batch import SpreadBatch

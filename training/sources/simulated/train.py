@@ -12,8 +12,8 @@ from upriver.models.bundle.manifest import Trial
 from upriver.models.data.spreads import Process
 from upriver.models.errors import InputError, listing, quoted
 from upriver.models.examples import node_mask
-from upriver.models.nn.sources.spread_encoder import UNOBSERVED
-from upriver.models.nn.sources.spread_network import SimulatedScorer, SpreadNetwork
+from upriver.models.nn.sources.simulated.encoder import UNOBSERVED
+from upriver.models.nn.sources.simulated.network import SimulatedScorer, SpreadNetwork
 from upriver.models.nn.structure import Structure
 from upriver.training.core.fitting import predict
 from upriver.training.core.objective import SeveralSources

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from upriver.models.data.spreads import NOT_REACHED
 from upriver.models.nn.part import Part
-from upriver.models.nn.sources.spread_background import Background
+from upriver.models.nn.sources.simulated.background import Background
 from upriver.models.nn.structure import Structure
 
 # Round readings often equal their mean, and a runtime's rounding must not decide their side.

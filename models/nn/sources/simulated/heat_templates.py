@@ -11,7 +11,7 @@ from upriver.models.graph.graph import Graph
 from upriver.models.graph.reach import Matrix
 from upriver.models.nn.operators.matrix import MatrixProduct
 from upriver.models.nn.operators.shift_matrices import SHIFTS
-from upriver.models.nn.sources.spread_walks import NeighbourFiller, conductances
+from upriver.models.nn.sources.walks import NeighbourFiller, conductances
 
 _MOST_STEPS = 24
 # For all the powers of one shift: their entries, and the multiplications that make one of them.

@@ -4,13 +4,13 @@ import torch
 from torch import Tensor, nn
 
 from upriver.models.graph.graph import Graph
-from upriver.models.nn.sources.spread_encoder import LAST_ARRIVAL
-from upriver.models.nn.sources.spread_witnesses import WalksToWitnesses, Witnesses
+from upriver.models.nn.sources.simulated.encoder import LAST_ARRIVAL
+from upriver.models.nn.sources.simulated.landmarks import Landmarks, WalksToLandmarks
 
 TRAVEL_TABLES = 4
 """Hops, effective distance, and the mean travel time under steady and under erratic delays."""
 
-_TABLE_WITNESSES, _WALK_WITNESSES = 48, 16
+_TABLE_LANDMARKS, _WALK_LANDMARKS = 48, 16
 _INVERSE_ROUNDS = 11
 # Noise of a time's own, as a share of the mean variance that the edges give it.
 _OWN_NOISE = 0.05
@@ -37,26 +37,26 @@ class TravelFits(nn.Module):
     def __init__(self, graph: Graph) -> None:
         super().__init__()
         nodes = len(graph)
-        self.witnesses = Witnesses(nodes, _TABLE_WITNESSES)
+        self.landmarks = Landmarks(nodes, _TABLE_LANDMARKS)
         self.register_buffer("travel", torch.zeros(nodes, TRAVEL_TABLES * nodes))
         self.register_buffer("covariance", torch.eye(nodes))
-        self.register_buffer("identity", torch.eye(self.witnesses.count), persistent=False)
+        self.register_buffer("identity", torch.eye(self.landmarks.count), persistent=False)
 
     def forward(self, signal: Tensor) -> Tensor:
         """From encoded times to `[nodes, batch, width]`."""
-        witnesses, nodes = self.witnesses(signal), signal.shape[1]
-        times, seen = _times(signal, witnesses)
-        distances = self.travel[witnesses]
+        landmarks, nodes = self.landmarks(signal), signal.shape[1]
+        times, seen = _times(signal, landmarks)
+        distances = self.travel[landmarks]
         centred = _centred(distances, seen)
-        precision = self._precision(witnesses, seen)
+        precision = self._precision(landmarks, seen)
         plain = _log_likelihood(times, times, centred, centred, seen)
         gaussian = _log_likelihood(times, precision @ times, centred, precision @ centred, seen)
         estimates = torch.cat([plain, gaussian, -distances[:, 0]], dim=1)
         return estimates.reshape(-1, self.width, nodes).permute(2, 0, 1)
 
-    def _precision(self, witnesses: Tensor, seen: Tensor) -> Tensor:
+    def _precision(self, landmarks: Tensor, seen: Tensor) -> Tensor:
         """The inverse covariance of the times, given that their start is unknown."""
-        pairs = witnesses.unsqueeze(2) * len(self.covariance) + witnesses.unsqueeze(1)
+        pairs = landmarks.unsqueeze(2) * len(self.covariance) + landmarks.unsqueeze(1)
         covariance = _centred(_centred(self.covariance.flatten()[pairs], seen).mT, seen)
         trace = (covariance * self.identity).sum(dim=(1, 2), keepdim=True)
         count = seen.sum(dim=1, keepdim=True).clamp(min=1)
@@ -75,30 +75,30 @@ class WalkFits(nn.Module):
 
     def __init__(self, graph: Graph, steps: int) -> None:
         super().__init__()
-        self.witnesses = Witnesses(len(graph), _WALK_WITNESSES)
-        self.walks = WalksToWitnesses(graph, steps)
+        self.landmarks = Landmarks(len(graph), _WALK_LANDMARKS)
+        self.walks = WalksToLandmarks(graph, steps)
 
     def forward(self, signal: Tensor) -> Tensor:
         """From encoded times to `[nodes, batch, width]`."""
-        witnesses, nodes = self.witnesses(signal), signal.shape[1]
-        times, seen = _times(signal, witnesses)
-        distances = torch.cat(self.walks(witnesses, signal.new_ones(()))).permute(1, 2, 0)
+        landmarks, nodes = self.landmarks(signal), signal.shape[1]
+        times, seen = _times(signal, landmarks)
+        distances = torch.cat(self.walks(landmarks, signal.new_ones(()))).permute(1, 2, 0)
         centred = _centred(distances, seen)
         fits = _log_likelihood(times, times, centred, centred, seen)
         estimates = torch.cat([fits, -distances[:, 0]], dim=1)
         return estimates.reshape(-1, self.width, nodes).permute(2, 0, 1)
 
 
-def _times(signal: Tensor, witnesses: Tensor) -> tuple[Tensor, Tensor]:
-    """Each witness's centred time, and whether it has one, as `[batch, witnesses, 1]`."""
-    earliness = signal.gather(1, witnesses).unsqueeze(2)
+def _times(signal: Tensor, landmarks: Tensor) -> tuple[Tensor, Tensor]:
+    """Each landmark's centred time, and whether it has one, as `[batch, landmarks, 1]`."""
+    earliness = signal.gather(1, landmarks).unsqueeze(2)
     seen = (earliness > LAST_ARRIVAL / 2).float()
     times = _centred(1 - earliness, seen)
     return times / (times.abs().amax(dim=1, keepdim=True) + 1e-4), seen
 
 
 def _centred(values: Tensor, seen: Tensor) -> Tensor:
-    """Less the mean over the witnesses that are `seen`, and 0 at the others."""
+    """Less the mean over the landmarks that are `seen`, and 0 at the others."""
     shares = seen / seen.sum(dim=1, keepdim=True).clamp(min=1)
     return (values - shares.mT @ values) * seen
 

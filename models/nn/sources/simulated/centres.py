@@ -10,10 +10,10 @@ from upriver.models.graph.graph import Graph
 from upriver.models.graph.reach import links
 from upriver.models.nn.operators.matrix import MatrixProduct
 from upriver.models.nn.operators.shift_matrices import SHIFTS
-from upriver.models.nn.sources.spread_walks import conductances
-from upriver.models.nn.sources.spread_witnesses import WalksToWitnesses, Witnesses
+from upriver.models.nn.sources.simulated.landmarks import Landmarks, WalksToLandmarks
+from upriver.models.nn.sources.walks import conductances
 
-_WITNESSES = 16
+_LANDMARKS = 16
 _EXPOSURE_STEPS = 1, 3, 7
 _PROPAGATION_ROUNDS, _PROPAGATED_SHARE = 4, 0.5
 # A report may have been missed, so a few walks get through a node that reads 0.
@@ -87,17 +87,17 @@ class Centres(nn.Module):
 
     def __init__(self, graph: Graph, steps: int) -> None:
         super().__init__()
-        self.witnesses = Witnesses(len(graph), _WITNESSES)
-        self.walks = WalksToWitnesses(graph, steps)
+        self.landmarks = Landmarks(len(graph), _LANDMARKS)
+        self.walks = WalksToLandmarks(graph, steps)
 
     def forward(self, signal: Tensor) -> Tensor:
         """From encoded readings to `[nodes, batch, width]`."""
         reached = (2 * signal).clamp(0, 1)
         passable = torch.where(signal < 0, 1.0, reached.sqrt().clamp(min=_LEAST_PASSABLE))
-        witnesses = self.witnesses(reached)
-        weights = reached.gather(1, witnesses)
+        landmarks = self.landmarks(reached)
+        weights = reached.gather(1, landmarks)
         total = weights.sum(dim=1, keepdim=True).clamp(min=1e-6)
-        distances = torch.stack(self.walks(witnesses, passable.T.unsqueeze(2)), dim=2)
+        distances = torch.stack(self.walks(landmarks, passable.T.unsqueeze(2)), dim=2)
         weights, shares = weights.unsqueeze(1), (weights / total).unsqueeze(1)
         farthest, mean = (distances * weights).amax(dim=3), (distances * shares).sum(dim=3)
         variance = ((distances - mean.unsqueeze(3)).square() * shares).sum(dim=3)

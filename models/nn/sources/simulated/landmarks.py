@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from upriver.models.graph.graph import Graph
 from upriver.models.nn.operators.matrix import MatrixProduct
 from upriver.models.nn.operators.shift_matrices import SHIFTS
-from upriver.models.nn.sources.spread_walks import conductances
+from upriver.models.nn.sources.walks import conductances
 
 # Readings are compared at this many levels, so that rounding seldom changes the choice.
 _LEVELS = 4093.0
@@ -18,7 +18,7 @@ _PERSISTENCE = 0.5
 _FAINTEST = 1e-30
 
 
-class Witnesses(nn.Module):
+class Landmarks(nn.Module):
     """Chooses the `count` highest nodes of each row. Ties are broken evenly over the graph."""
 
     order: Tensor
@@ -35,8 +35,8 @@ class Witnesses(nn.Module):
         return keys.topk(self.count, dim=1).indices
 
 
-class WalksToWitnesses(nn.Module):
-    """How far each node is from each witness, in hops and by effective distance.
+class WalksToLandmarks(nn.Module):
+    """How far each node is from each landmark, in hops and by effective distance.
 
     The effective distance is minus the log of how often a random walk gets there (Brockmann and
     Helbing, 2013; Iannelli and others, 2017). Each of the `steps` is one sparse product.
@@ -51,9 +51,9 @@ class WalksToWitnesses(nn.Module):
         self.step = MatrixProduct(_PERSISTENCE * SHIFTS["averaging"](children))
         self.register_buffer("positions", torch.arange(len(graph))[:, None, None], persistent=False)
 
-    def forward(self, witnesses: Tensor, passable: Tensor) -> tuple[Tensor, Tensor]:
-        """Each `[nodes, batch, witnesses]`. Only the share `passable` of the walks leave a node."""
-        starts = (self.positions == witnesses).float()
+    def forward(self, landmarks: Tensor, passable: Tensor) -> tuple[Tensor, Tensor]:
+        """Each `[nodes, batch, landmarks]`. Only the share `passable` of the walks leave a node."""
+        starts = (self.positions == landmarks).float()
         visits, near = starts, starts
         for _ in range(self.steps):
             visits = starts + passable * self.step(visits)

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from upriver.models.nn.layers.node_scorer import NodeScorer
 from upriver.models.nn.part import Part
-from upriver.models.nn.sources.spread_walks import MOST_WALKS, WalkViews
+from upriver.models.nn.sources.walks import MOST_WALKS, WalkViews
 from upriver.models.nn.structure import Structure
 
 

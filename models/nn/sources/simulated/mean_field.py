@@ -8,7 +8,7 @@ from upriver.models.arrays import Doubles
 from upriver.models.graph.graph import Graph
 from upriver.models.graph.reach import Matrix
 from upriver.models.nn.operators.shift_matrices import SHIFTS
-from upriver.models.nn.sources.spread_walks import NeighbourFiller, conductances
+from upriver.models.nn.sources.walks import NeighbourFiller, conductances
 
 _SIZES, _SMALLEST, _LARGEST_SHARE = 7, 2.0, 0.8
 # New cases from one case in a step.

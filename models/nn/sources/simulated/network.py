@@ -9,12 +9,12 @@ from upriver.models.graph.graph import Graph
 from upriver.models.nn.layers.node_scorer import NodeScorer
 from upriver.models.nn.part import Part
 from upriver.models.nn.sources.network import SourceScorer
-from upriver.models.nn.sources.spread_arrivals import TravelFits, WalkFits
-from upriver.models.nn.sources.spread_centres import Centres, Exposure, LabelPropagation
-from upriver.models.nn.sources.spread_outbreaks import Outbreaks
-from upriver.models.nn.sources.spread_templates import HeatTemplates
-from upriver.models.nn.sources.spread_vote import Vote
-from upriver.models.nn.sources.spread_walks import MOST_WALKS, WalkViews
+from upriver.models.nn.sources.simulated.centres import Centres, Exposure, LabelPropagation
+from upriver.models.nn.sources.simulated.heat_templates import HeatTemplates
+from upriver.models.nn.sources.simulated.mean_field import Outbreaks
+from upriver.models.nn.sources.simulated.stacking import Vote
+from upriver.models.nn.sources.simulated.travel_times import TravelFits, WalkFits
+from upriver.models.nn.sources.walks import MOST_WALKS, WalkViews
 from upriver.models.nn.structure import Structure
 
 KINDS = 3

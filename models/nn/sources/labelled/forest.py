@@ -10,8 +10,8 @@ from upriver.models.graph.reach import links
 from upriver.models.nn.operators.matrix import MatrixProduct
 from upriver.models.nn.operators.shift_matrices import SHIFTS
 from upriver.models.nn.part import Part
+from upriver.models.nn.sources.labelled.timing import EventTiming
 from upriver.models.nn.sources.network import SourceScorer
-from upriver.models.nn.sources.spread_timing import EventTiming
 from upriver.models.nn.structure import Structure
 
 OPINIONS = 4

@@ -1,0 +1,1 @@
+"""The parts that learn sources from labelled readings and events."""
