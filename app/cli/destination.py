@@ -1,6 +1,7 @@
 """What `upriver train` does with its model: saves it, reports on it, and maybe uploads it."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -39,12 +40,22 @@ class Destination:
             check_push(ServiceOptions(self.url, self.data_dir), self.push)
 
     def deliver(self, model: "TrainedModel") -> None:
-        with collection_paused():
-            from upriver.training.report import write_report
+        from upriver.models.bundle.write import write_bundle
+        from upriver.training.core.jobs import run_both
 
-        model.save(self.out)
-        write_report(model, report := f"{self.out}.html")
+        draw = partial(_report_page, model, self.out.stem)
+        page, bundle = run_both(draw, model.export_job(), model.structure)
+        write_bundle(bundle, self.out)
+        report = Path(f"{self.out}.html")
+        report.write_text(page, encoding="utf-8")
         typer.echo(f"Wrote {self.out}, and its report {report}", err=True)
         typer.echo("\n".join(training_lines(model.manifest)))
         if self.push:
             push_bundle(ServiceOptions(self.url, self.data_dir), self.out, self.push)
+
+
+def _report_page(model: "TrainedModel", title: str) -> str:
+    with collection_paused():  # Matplotlib is slow to import
+        from upriver.training.report.page import report_page
+
+    return report_page(model, title)

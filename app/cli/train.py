@@ -1,5 +1,7 @@
 """`upriver train`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -60,8 +62,17 @@ _FORECAST_SECTIONS = {
 }
 
 
+@contextmanager
+def _with_early_worker() -> Iterator[None]:
+    from upriver.training.core.workers import early_worker  # needs the `train` extra
+
+    with early_worker():
+        yield
+
+
 @train_commands.command(cls=with_sections(_DIFFUSION_SECTIONS | _SHARED_SECTIONS))
 @option_groups
+@_with_early_worker()
 def diffusion(
     *,
     graph: Annotated[Path, Option(help=_GRAPH_HELP)],
@@ -109,6 +120,7 @@ def diffusion(
 
 @train_commands.command(cls=with_sections(_SOURCE_SECTIONS | _SHARED_SECTIONS))
 @option_groups
+@_with_early_worker()
 def source(
     *,
     graph: Annotated[Path | None, Option(help=f"{_GRAPH_HELP} Optional with --normal.")] = None,
@@ -162,6 +174,7 @@ def source(
 
 @train_commands.command(cls=with_sections(_FORECAST_SECTIONS | _SHARED_SECTIONS))
 @option_groups
+@_with_early_worker()
 def forecast(
     *,
     graph: Annotated[Path | None, Option(help=_GRAPH_HELP)] = None,

@@ -11,24 +11,23 @@ from functools import partial
 from typing import Any, TypeVar
 
 import cloudpickle
-import loky
-import torch
 
 from upriver.models.nn.structure import Structure
 from upriver.training.core.cluster import map_trials
 from upriver.training.core.environment import FEWEST_NODES_FOR_THREADS, torch_settings
+from upriver.training.core.machine import usable_cores
 from upriver.training.core.memory import processes_that_fit
 from upriver.training.core.progress import Progress, progress_bar
 from upriver.training.core.rows import Rows
-from upriver.training.core.workers import Workers
+from upriver.training.core.workers import Workers, has_spare_core
 from upriver.training.options import TrainingOptions
 
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 
 # The longest job sets the time, so more processes would only take memory.
 _MOST_PROCESSES = 4
-# Read before training lowers it. It follows OMP_NUM_THREADS, and loky a container's quota.
-_CORES = min(torch.get_num_threads(), loky.cpu_count(), _MOST_PROCESSES)
+_CORES = min(usable_cores(), _MOST_PROCESSES)
 
 
 def run_jobs(
@@ -54,10 +53,28 @@ def run_jobs(
     if options.cluster is not None:
         pickled = map_trials(elsewhere, list(jobs), options.cluster)
         return {name: received(name, partial(next, pickled)) for name in jobs}
-    with Workers(elsewhere, list(jobs), processes - 1, f"{__name__}:_import_libraries") as workers:
+    with Workers(elsewhere, list(jobs), processes - 1) as workers:
         done = {name: here(name) for name in workers.left_over()}
         done |= {name: received(name, future.result) for name, future in workers.taken.items()}
     return {name: done[name] for name in jobs}
+
+
+def run_both(
+    own: Callable[[], Other], job: Callable[[], Result], structure: Structure
+) -> tuple[Other, Result]:
+    """`own` runs in this process. So does `job` afterwards, unless a worker has taken it."""
+    if not has_spare_core() or len(structure) >= FEWEST_NODES_FOR_THREADS:
+        return own(), job()
+    with Workers(_unpickled_result, [cloudpickle.dumps(job)], 1) as workers:
+        first = own()
+        if list(workers.left_over()):
+            return first, job()
+        (future,) = workers.taken.values()
+        return first, future.result()
+
+
+def _unpickled_result(pickled_job: bytes) -> Any:
+    return pickle.loads(pickled_job)()
 
 
 def _processes(structure: Structure, rows: Rows, options: TrainingOptions) -> int:
@@ -67,11 +84,6 @@ def _processes(structure: Structure, rows: Rows, options: TrainingOptions) -> in
     if multiprocessing.current_process().daemon:  # which may start no others
         return 1
     return min(_CORES, processes_that_fit(structure.graph, rows, options))
-
-
-def _import_libraries() -> None:
-    """A worker that runs this has imported torch. The first optimiser imports as much again."""
-    torch.optim.Adam([torch.zeros(1)])
 
 
 def _elsewhere(pickled_jobs: bytes, name: str) -> bytes:

@@ -5,16 +5,14 @@ to be free, so that a busy machine trains the same model.
 """
 
 from bisect import bisect
-from contextlib import suppress
 from itertools import pairwise
-from pathlib import Path
 
-import psutil
 import torch
 
 from upriver.models.errors import InputError
 from upriver.models.graph.graph import Graph
 from upriver.training.core.fitting import rows_at_once
+from upriver.training.core.machine import usable_memory
 from upriver.training.core.problem import Problem
 from upriver.training.core.rows import Rows
 from upriver.training.core.split import FEWEST_ROWS
@@ -33,21 +31,11 @@ _DEEP_AAGCN_BRANCHES = 10
 # ONNX files end at 2 GB, and the graph needs some of that.
 _MOST_WEIGHTS = 400_000_000
 
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-
 
 def memory_limit(device: str) -> float:
-    """The least of the machine's memory, the container's, the process's and the GPU's."""
-    limits = [psutil.virtual_memory().total]
-    with suppress(ImportError):  # Windows has no such limits
-        import resource
-
-        limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
-    texts = (path.read_text().strip() for path in map(Path, _CGROUP_LIMITS) if path.exists())
-    limits += [int(text) for text in texts if text.isdigit()]
     if device == "cuda":
-        limits.append(torch.cuda.mem_get_info()[1])
-    return float(min(limit for limit in limits if limit > 0))
+        return min(usable_memory(), torch.cuda.mem_get_info()[1])
+    return usable_memory()
 
 
 def require_memory(

@@ -2,8 +2,9 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from upriver.models.arrays import Doubles, Floats
-from upriver.models.bundle.bundle import FilePath
+from upriver.models.bundle.bundle import Bundle, FilePath
 from upriver.models.bundle.manifest import Architecture, Manifest
 from upriver.models.bundle.write import write_bundle
 from upriver.models.data.members import Members
@@ -70,16 +71,25 @@ class TrainedModel:
 
     def save(self, path: FilePath) -> None:
         """Export the model as a bundle."""
-        with collection_paused():  # the exporter takes a second to import
-            from upriver.training.export.bundle import to_bundle
+        write_bundle(self.export_job()(), path)
 
+    def export_job(self) -> Callable[[], Bundle]:
+        """It holds none of the held-out rows, so it is cheap to send to another process."""
         # Loading a bundle runs all its probes at once, and ONNX Runtime keeps that memory.
         rows = _PROBE_ROWS if self.structure.dense else 2
         probes = made_up_probes(self.manifest, self.held_out.inputs, rows)
-        # The number of threads would show in the last bit of the probes' answers.
-        with torch_settings(len(self.structure), TrainingOptions()):
-            bundle = to_bundle(self.network.cpu(), self.structure, self.manifest, probes)
-        write_bundle(bundle, path)
+        return partial(_export, self.network.cpu(), self.structure, self.manifest, probes)
+
+
+def _export(
+    network: Network, structure: Structure, manifest: Manifest, probes: Sequence[Tensor]
+) -> Bundle:
+    with collection_paused():  # the exporter takes a second to import
+        from upriver.training.export.bundle import to_bundle
+
+    # The number of threads would show in the last bit of the probes' answers.
+    with torch_settings(len(structure), TrainingOptions()):
+        return to_bundle(network, structure, manifest, probes)
 
 
 @torch.no_grad()

@@ -5,53 +5,61 @@ A worker needs seconds to import torch, so this process works meanwhile, and may
 """
 
 import os
-import pkgutil
 import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
-from typing import Generic, Self, TypeVar
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from typing import Any, Generic, Self, TypeVar
 
 import loky
 import psutil
 
+from upriver.training.core.machine import usable_cores, usable_memory
 from upriver.training.garbage_collection import lasting_imports
 
 Trial = TypeVar("Trial")
 Result = TypeVar("Result")
 
 # Long enough to serve a run's next jobs. An idle worker holds a few hundred MB.
-_IDLE_SECONDS = 20
+_IDLE_SECONDS = 60
+# With this much, one worker is started whatever the job's size.
+_AMPLE_MEMORY = 4e9
+
+
+def has_spare_core() -> bool:
+    return usable_cores() > 1 and usable_memory() >= _AMPLE_MEMORY
+
+
+@contextmanager
+def early_worker() -> Iterator[None]:
+    """Start a worker now, so that it imports its libraries while this process does."""
+    if not has_spare_core():
+        yield
+        return
+    pool = _pool(1)
+    pool.submit(_import_exporter)
+    try:
+        yield
+    finally:
+        pool.shutdown(kill_workers=True)
 
 
 class Workers(Generic[Trial, Result]):
-    """Each of `count` workers runs `prepare`, and then `function` on the next waiting trial.
-
-    `prepare` is a function's name, `module:function`, since to unpickle it would import it.
-    """
+    """Each of `count` workers runs `function` on the next waiting trial."""
 
     def __init__(
-        self,
-        function: Callable[[Trial], Result],
-        trials: Sequence[Trial],
-        count: int,
-        prepare: str,
+        self, function: Callable[[Trial], Result], trials: Sequence[Trial], count: int
     ) -> None:
-        self._function, self._waiting = function, deque(trials)
-        self._count, self._prepare = count, prepare
+        self._function, self._waiting, self._count = function, deque(trials), count
         self._lock = threading.Lock()
         self.taken: dict[Trial, Future[Result]] = {}
         """Complete once `left_over` has ended."""
 
     def __enter__(self) -> Self:
-        self._pool = loky.get_reusable_executor(
-            self._count,
-            timeout=_IDLE_SECONDS,
-            initializer=_start,
-            initargs=(os.getpid(), self._prepare),
-        )
+        self._pool = _pool(self._count)
         self._ready = [self._pool.submit(int) for _ in range(self._count)]
         for ready in self._ready:
             threading.Thread(target=self._feed, args=(ready,), daemon=True).start()
@@ -81,11 +89,25 @@ class Workers(Generic[Trial, Result]):
                 latest = self.taken[trial] = self._pool.submit(self._function, trial)
 
 
-def _start(caller: int, prepare: str) -> None:
+def _pool(count: int) -> Any:
+    """Workers that are still running are used again."""
+    return loky.get_reusable_executor(
+        count, timeout=_IDLE_SECONDS, initializer=_start, initargs=(os.getpid(),)
+    )
+
+
+def _start(caller: int) -> None:
     threading.Thread(target=_exit_after, args=(caller,), daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller answers Ctrl-C for all
     with lasting_imports():
-        pkgutil.resolve_name(prepare)()
+        import torch
+
+        torch.optim.Adam([torch.zeros(1)])  # the first optimiser imports torch's compiler
+
+
+def _import_exporter() -> None:
+    with lasting_imports():
+        import_module("upriver.training.export.bundle")
 
 
 def _exit_after(caller: int) -> None:

@@ -22,11 +22,16 @@ _TEMPLATES = jinja2.Environment(
 
 def write_report(model: TrainedModel, path: FilePath) -> None:
     """Write one HTML file, which needs no other. Its size does not grow with the graph's."""
-    path, graph, findings = Path(path), model.structure.graph, findings_of(model)
+    title = Path(path).stem.removesuffix(".upriver")
+    Path(path).write_text(report_page(model, title), encoding="utf-8")
+
+
+def report_page(model: TrainedModel, title: str) -> str:
+    graph, findings = model.structure.graph, findings_of(model)
     curves = {name: losses for name, losses in model.curves.items() if losses}
     worst = findings.worst()
-    page = _TEMPLATES.get_template("report.html").render(
-        title=path.stem.removesuffix(".upriver"),
+    return _TEMPLATES.get_template("report.html").render(
+        title=title,
         model=model,
         manifest=model.manifest,
         address=_address,
@@ -40,7 +45,6 @@ def write_report(model: TrainedModel, path: FilePath) -> None:
         calibration=_address(charts.calibration(findings, model.manifest.task)),
         error_map=_address(charts.error_map(graph, findings)),
     )
-    path.write_text(page, encoding="utf-8")
 
 
 def _address(figure: Figure) -> str:

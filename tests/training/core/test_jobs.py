@@ -3,6 +3,7 @@ import pickle
 import time
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 
@@ -12,6 +13,7 @@ from upriver.models.nn.diffusion.dag_filter import DagFilter
 from upriver.models.nn.structure import Structure
 from upriver.training.core import jobs, memory
 from upriver.training.core.rows import Rows
+from upriver.training.diffusion import train_diffusion
 from upriver.training.options import TrainingOptions
 
 STRUCTURE = Structure(shuffled_dag(0))
@@ -69,3 +71,24 @@ def test_no_worker_starts_without_memory_for_it(monkeypatch):
     monkeypatch.setattr(memory, "memory_limit", lambda device: 1.5e9)
     monkeypatch.setattr(jobs, "Workers", None)
     assert set(run(os.getpid)) == {os.getpid()}
+
+
+def test_a_worker_exports_the_same_bundle_as_the_caller(monkeypatch, tmp_path):
+    monkeypatch.setattr(jobs, "has_spare_core", lambda: True)
+    inputs, outputs = np.random.default_rng(0).normal(size=(2, 40, 12))
+    options = TrainingOptions("linear", quiet=True)
+    model = train_diffusion(STRUCTURE.graph, inputs=inputs, outputs=outputs, options=options)
+    export, started = model.export_job(), tmp_path / "started"
+
+    def export_elsewhere():
+        started.touch()
+        return os.getpid(), export()
+
+    def export_here():
+        while not started.exists():
+            time.sleep(0.01)
+        return export()
+
+    here, (process, there) = jobs.run_both(export_here, export_elsewhere, STRUCTURE)
+    assert process != os.getpid()
+    assert (there.onnx, there.weights) == (here.onnx, here.weights)

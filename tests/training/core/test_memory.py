@@ -8,7 +8,7 @@ import pytest
 from tests.support.images import ROOT
 from tests.support.shapes import shaped_dag
 from upriver.models.errors import InputError
-from upriver.training.core import memory
+from upriver.training.core import machine, memory
 from upriver.training.diffusion import train_diffusion
 from upriver.training.options import TrainingOptions
 
@@ -24,7 +24,7 @@ def train(rows=None, **options):
 @pytest.fixture
 def container(tmp_path, monkeypatch):
     """Sets the memory limit, as a container does."""
-    monkeypatch.setattr(memory, "_CGROUP_LIMITS", [tmp_path / "memory.max"])
+    monkeypatch.setattr(machine, "_CGROUP_LIMITS", [tmp_path / "memory.max"])
     return lambda limit: (tmp_path / "memory.max").write_text(f"{limit}\n")
 
 

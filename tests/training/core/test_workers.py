@@ -1,7 +1,11 @@
+import os
 import subprocess
 import sys
 
 import psutil
+import pytest
+
+from upriver.training.core import workers
 
 # With no `__main__` guard. Its worker takes the only trial, says who it is, and never ends.
 SCRIPT = """
@@ -12,7 +16,7 @@ def forever(trial):
     print(os.getpid(), flush=True)
     threading.Event().wait()
 
-with Workers(forever, [0], 1, "os:getpid"):
+with Workers(forever, [0], 1):
     threading.Event().wait()
 """
 
@@ -25,3 +29,11 @@ def test_a_busy_worker_ends_with_a_caller_that_was_killed(tmp_path):
         caller.kill()
         caller.wait()
         assert caller.stdout.read() == b""  # the pipe closes when the last process has ended
+
+
+def test_an_early_worker_is_ended_when_the_work_fails(monkeypatch):
+    monkeypatch.setattr(workers, "has_spare_core", lambda: True)
+    with pytest.raises(KeyError), workers.early_worker():
+        worker = psutil.Process(workers._pool(1).submit(os.getpid).result())
+        raise KeyError
+    assert not worker.is_running()
