@@ -73,7 +73,7 @@ class CodecPool:
                 return small, Lane.SMALL
 
         def read_large() -> Result:
-            claim.grow_to(parsed := parsing_bytes(call))
+            claim.grow_to(parsed := parsing_bytes(call.body))
 
             def reserve(values: int) -> None:
                 claim.grow_to(parsed + PER_READ_VALUE * values)

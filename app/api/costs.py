@@ -3,10 +3,7 @@
 import math
 from typing import Any
 
-from upriver.app.api.messages import Call
-from upriver.app.api.wire.requests import RAW_TYPE
 from upriver.app.api.wire.streaming import MOST_VALUES_WHOLE
-from upriver.app.api.wire.tensors import JSON_LENGTH
 from upriver.app.inference.query import ModelInfo, Query
 from upriver.models.data.windows import Windows
 
@@ -18,14 +15,13 @@ _PER_RANKED_VALUE = 16
 PER_SHIFT_ENTRY = 48
 
 
-def parsing_bytes(call: Call) -> int:
-    """The body, and the Python objects or the columns that its text becomes."""
-    body = call.body
-    if call.headers.get(b"content-type", b"").startswith(RAW_TYPE) or JSON_LENGTH in call.headers:
-        return 2 * len(body)
-    return (
-        2 * len(body) + _PER_PARSED_VALUE * body.count(b",") + _PER_PARSED_NAME * body.count(b'":')
-    )
+def parsing_bytes(body: bytes) -> int:
+    """The body, and the Python objects or the columns that its text becomes.
+
+    Any of it may be text, whatever its headers say. Binary data has few commas.
+    """
+    values, names = body.count(b","), body.count(b'":')
+    return 2 * len(body) + _PER_PARSED_VALUE * values + _PER_PARSED_NAME * names
 
 
 def answer_bytes(query: Query[Any], model: ModelInfo) -> int:

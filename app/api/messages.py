@@ -8,6 +8,8 @@ HeaderLines = tuple[tuple[bytes, bytes], ...]
 
 JSON: HeaderLines = ((b"content-type", b"application/json"),)
 BINARY: HeaderLines = ((b"content-type", b"application/octet-stream"),)
+JSON_LENGTH = b"inference-header-content-length"
+"""In the Open Inference Protocol, the header that says where a body's binary tensors begin."""
 
 
 @dataclass(slots=True)

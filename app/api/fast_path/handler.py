@@ -20,7 +20,7 @@ from upriver.app.api.wire.decoding import DecodedRequest, RequestDecoder
 from upriver.app.api.wire.paths import DECODERS, reference
 from upriver.app.api.wire.requests import RAW_TYPE
 from upriver.app.api.wire.streaming import MOST_VALUES_WHOLE
-from upriver.app.api.wire.tensors import JSON_LENGTH
+from upriver.app.api.wire.tensors import stated_json_length
 from upriver.app.serving.limits import BusyError, TooLargeError
 from upriver.app.serving.resolver import LoadedModel
 from upriver.app.serving.throttles import RefusalThrottle
@@ -137,9 +137,9 @@ class _Pending:
 
 
 def _is_binary(headers: Headers) -> bool:
-    """Raw float32, or `/v2` tensors after less than 10,000 bytes of JSON."""
-    if text_length := headers.get(JSON_LENGTH):
-        return len(text_length) < len(b"10000")
+    """Raw float32, or `/v2` tensors after a short JSON text."""
+    if text_length := stated_json_length(headers):
+        return text_length <= SMALL_BODY
     return headers.get(b"content-type") == RAW_TYPE
 
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from upriver.app.api.messages import Call, Reply, StreamedReply
+from upriver.app.api.messages import JSON_LENGTH, Call, Reply, StreamedReply
 from upriver.app.api.wire.answers import NOTICES_HEADER, notices_header
 from upriver.app.api.wire.decoding import RequestDecoder
-from upriver.app.api.wire.tensors import JSON_LENGTH, DecodedTensors
+from upriver.app.api.wire.tensors import DecodedTensors
 from upriver.app.serving.limits import BatchLimits
 from upriver.app.serving.reading_metrics import COUNTS
 from upriver.models.arrays import Floats

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import orjson
 
-from upriver.app.api.messages import BINARY, Call, Reply, StreamedReply
+from upriver.app.api.messages import BINARY, JSON_LENGTH, Call, Headers, Reply, StreamedReply
 from upriver.app.api.wire.answers import narrowed
 from upriver.app.api.wire.decoding import decode_json
 from upriver.app.api.wire.streaming import json_reply
@@ -29,8 +29,7 @@ from upriver.models.errors import InputError, listing, quoted
 if TYPE_CHECKING:
     from upriver.app.serving.resolver import LoadedModel
 
-JSON_LENGTH = b"inference-header-content-length"
-
+_MOST_DIGITS = 12
 _DECODER = msgspec.json.Decoder(InferenceRequest)
 
 
@@ -152,13 +151,18 @@ class DecodedTensors:
         return Reply(b"".join([text, *attachments]), (*BINARY, (JSON_LENGTH, b"%d" % len(text))))
 
 
+def stated_json_length(headers: Headers) -> int | None:
+    length = headers.get(JSON_LENGTH, b"")
+    return int(length) if length.isdigit() and len(length) <= _MOST_DIGITS else None
+
+
 def _split(call: Call) -> tuple[bytes, bytes]:
-    length = call.headers.get(JSON_LENGTH)
-    if length is None:
+    if JSON_LENGTH not in call.headers:
         return call.body, b""
-    if not length.isdigit() or len(length) > 12 or int(length) > len(call.body):
+    length = stated_json_length(call.headers)
+    if length is None or length > len(call.body):
         raise InputError("Inference-Header-Content-Length must be the length of the body's JSON")
-    return call.body[: int(length)], call.body[int(length) :]
+    return call.body[:length], call.body[length:]
 
 
 def _read_outputs(

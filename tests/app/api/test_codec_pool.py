@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 import threading
 
 import pytest
@@ -54,3 +55,13 @@ def test_a_short_table_is_read_while_large_work_is_stuck(tmp_path):
             await stuck
 
     assert asyncio.run(rows_read()) == 1
+
+
+@pytest.mark.parametrize("header", [b"inference-header-content-length", b"content-type"])
+def test_json_claims_its_memory_though_the_headers_announce_binary(header):
+    body = b'{"data":[%b0]}' % (b"0," * 200_000)
+    value = b"application/octet-stream" if header == b"content-type" else b"%d" % len(body)
+    claim = MemoryClaim(RequestMemory(1 << 30))
+    codecs = CodecPool(BatchLimits(10, 100))
+    asyncio.run(codecs.read(lambda _: None, Call({header: value}, b"", body), claim))
+    assert claim.size >= 200_000 * sys.getsizeof(0.0)
