@@ -27,12 +27,12 @@ from upriver.app.inference.predictor import Predictor
 from upriver.models.arrays import Floats, Indices
 from upriver.models.nn.forecast.network import ForecastNetwork
 from upriver.models.nn.structure import Structure
+from upriver.training.forecast.features.origins import held_out_origins, training_origins
+from upriver.training.forecast.features.periods import choose_cycles
+from upriver.training.forecast.features.routing import RoutingFitter
+from upriver.training.forecast.features.scaling import choose_scaling
+from upriver.training.forecast.features.setup import ForecastSetup, scaled_readings
 from upriver.training.forecast.history import history_of
-from upriver.training.forecast.origins import held_out_origins, training_origins
-from upriver.training.forecast.periods import choose_cycles
-from upriver.training.forecast.routing import RoutingFitter
-from upriver.training.forecast.scaling import choose_scaling
-from upriver.training.forecast.setup import ForecastSetup, scaled_readings
 
 # The training rows, the horizon and the target.
 SERIES = {

@@ -1,9 +1,13 @@
 """The one table of training options, which also gives the command line its flags and help."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from numbers import Integral, Real
+from typing import Annotated, Literal, get_args
 
-from upriver.models.errors import InputError
+from upriver.models.errors import InputError, listing
+
+Splitting = Literal["auto", "time", "random"]
+Device = Literal["cpu", "cuda"]
 
 
 @dataclass(frozen=True)
@@ -25,17 +29,16 @@ class TrainingOptions:
     multiple_sources: Annotated[
         bool, "For `train source`: allow an incident several sources, each with its probability."
     ] = False
-    split: Annotated[
-        Literal["auto", "time", "random"], "Hold out the last rows, or rows at random."
-    ] = "auto"
+    split: Annotated[Splitting, "Hold out the last rows, or rows at random."] = "auto"
     seed: Annotated[int, "The same seed gives the same model."] = 0
-    device: Annotated[Literal["cpu", "cuda"], "Where to train."] = "cpu"
+    device: Annotated[Device, "Where to train."] = "cpu"
     cluster: Annotated[str | None, "Fit the candidates on the Dask scheduler at this address."] = (
         None
     )
     quiet: Annotated[bool, "Show no progress bar."] = False
 
     def __post_init__(self) -> None:
+        self._check_types()
         for name in ("layers", "width", "shifts", "compression", "epochs", "budget"):
             value = getattr(self, name)
             if value is not None and not 0 < value < float("inf"):
@@ -44,3 +47,15 @@ class TrainingOptions:
             raise InputError(f"`compression` is a share, at most 1, not {self.compression}")
         if not 0 <= self.seed < 2**32:
             raise InputError(f"`seed` must be from 0 to {2**32 - 1}, not {self.seed}")
+
+    def _check_types(self) -> None:
+        """The command line has done so, but Python has not."""
+        for name, choices in (("split", get_args(Splitting)), ("device", get_args(Device))):
+            if (value := getattr(self, name)) not in choices:
+                raise InputError(f"`{name}` must be one of {listing(choices)}, not {value!r}")
+        for name in ("layers", "width", "shifts", "epochs", "seed"):
+            if not isinstance(value := getattr(self, name), Integral | None):
+                raise InputError(f"`{name}` must be a whole number, not {value!r}")
+        for name in ("compression", "budget"):
+            if not isinstance(value := getattr(self, name), Real | None):
+                raise InputError(f"`{name}` must be a number, not {value!r}")

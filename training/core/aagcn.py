@@ -23,13 +23,14 @@ log = logging.getLogger(__name__)
 _MOST_KEPT = 256
 _ENCODER_WEIGHTS = 1 << 17
 _PUBLISHED_NODES = 100
-_BYPASS_SHARE = 0.6
+_BYPASS_SHARE, _BYPASS_RATE = 0.6, 1e-2
+_LARGEST_BATCH, _FEWEST_BATCHES = 64, 24
 
 
 def new_aagcn(
-    problem: Problem, shifts: Sequence[str], strictness: float = 1.0, inputs: int = 1
+    problem: Problem, shifts: Sequence[str], penalty_factor: float = 1.0, inputs: int = 1
 ) -> Aagcn:
-    """It starts from an answer of zero. `strictness` multiplies the published penalties."""
+    """It starts from an answer of zero. `penalty_factor` multiplies the published penalties."""
     options, nodes = problem.options, len(problem.structure)
     asked = max(2, round(options.compression * nodes))
     kept = min(asked, _MOST_KEPT)
@@ -38,7 +39,7 @@ def new_aagcn(
     if asked > _MOST_KEPT:
         limit = regions * kept_in_region
         log.info("AA-GCN keeps %d nodes, its limit, in place of %s.", limit, f"{asked:,}")
-    penalties = {name: strictness * weight for name, weight in PUBLISHED_PENALTIES.items()}
+    penalties = {name: penalty_factor * weight for name, weight in PUBLISHED_PENALTIES.items()}
     penalties["reconstruction"] *= _PUBLISHED_NODES / nodes  # it is a sum over the nodes
     network = Aagcn(
         problem.structure,
@@ -56,7 +57,11 @@ def new_aagcn(
 
 
 def aagcn_schedule(problem: Problem) -> AdamSettings:
-    batch = min(64, 2 * rows_at_once(problem.train.inputs), len(problem.train) // 24)
+    batch = min(
+        _LARGEST_BATCH,
+        2 * rows_at_once(problem.train.inputs),
+        len(problem.train) // _FEWEST_BATCHES,
+    )
     return AdamSettings(rate=3e-3, epochs=60, batch=max(1, batch), weight_decay=0, patience=20)
 
 
@@ -72,15 +77,14 @@ def fit_with_bypass(
     The compressed path has weights for each node, and would memorise a few rows before the shared
     filters had learned the rule. Joining later, it stays only as far as validation bears it out.
     """
-    options, schedule = problem.options, aagcn_schedule(problem)
+    options, settings = problem.options, aagcn_schedule(problem)
     features = [compressed.settings["inputs"], *[options.width] * (options.layers - 1), 1]
     bypass = Gcn(problem.structure, features=features, shifts=shifts)
     torch.nn.init.zeros_(bypass.layers[-1].coefficients)
-    fit(
-        around(Chain(bypass, last)), _share_of(problem, _BYPASS_SHARE), replace(schedule, rate=1e-2)
-    )
+    alone = around(Chain(bypass, last))
+    fit(alone, _share_of(problem, _BYPASS_SHARE), replace(settings, rate=_BYPASS_RATE))
     whole = around(Chain(Sum(bypass, compressed), last))
-    return fit(whole, _share_of(problem, 1 - _BYPASS_SHARE), schedule)
+    return fit(whole, _share_of(problem, 1 - _BYPASS_SHARE), settings)
 
 
 def _share_of(problem: Problem, share: float) -> Problem:

@@ -4,7 +4,7 @@ import math
 
 from torch import Tensor
 
-from upriver.models.scores import COVERAGE as COVERAGE
+from upriver.models.scores import COVERAGE
 
 
 def covering(scores: Tensor) -> float:

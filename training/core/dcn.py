@@ -1,5 +1,7 @@
 """The DCN and the PDCN that the training options ask for."""
 
+import torch
+
 from upriver.models.nn.dcn import Dcn
 from upriver.models.nn.pdcn import Pdcn
 from upriver.training.core.memory import features_obstacle
@@ -20,6 +22,14 @@ def new_dcn(problem: Problem, transposed: bool, inputs: int = 1) -> Dcn:
         shifts=_dcn_shifts(problem, transposed),
         transposed=transposed,
     )
+
+
+def new_residual_dcn(problem: Problem, transposed: bool = False, inputs: int = 1) -> Dcn:
+    """It starts from an answer of zero, to learn what another model leaves over."""
+    dcn = new_dcn(problem, transposed, inputs)
+    for parameter in dcn.layers[-1].parameters():
+        torch.nn.init.zeros_(parameter)
+    return dcn
 
 
 def new_pdcn(problem: Problem, transposed: bool) -> Pdcn:

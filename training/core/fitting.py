@@ -1,7 +1,7 @@
-"""Adam and L-BFGS, with early stopping."""
+"""Adam and L-BFGS with early stopping, and running a part on many rows in bounded memory."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
@@ -14,10 +14,14 @@ from upriver.training.core.problem import Problem
 from upriver.training.core.rows import Rows
 
 _VALUES_IN_CACHE = 1 << 14
+_VALUES_IN_A_BATCH = 1 << 18
 _VALUES_IN_MEMORY = 1 << 20
 _ROWS_IN_A_SOLVE = 16
 _LBFGS_STEPS = 6
 _MOST_LBFGS_ROUNDS = 25
+_LBFGS_PATIENCE = 3
+# What validation, and for L-BFGS the line search too, makes of the time of the steps alone.
+_ADAM_OVERHEAD, _LBFGS_OVERHEAD = 1.125, 1.5
 
 
 @dataclass(frozen=True)
@@ -35,37 +39,38 @@ class AdamSettings:
     """If given, `Muon` takes the weight matrices from Adam, at this rate."""
 
 
-def fit(part: Part, problem: Problem, schedule: AdamSettings) -> Part:
+def fit(part: Part, problem: Problem, settings: AdamSettings) -> Part:
     """Train `part` in place, and leave it with the weights of its best validation loss."""
-    muon = Muon(list(part.parameters())) if schedule.matrix_rate else None
+    muon = Muon(list(part.parameters())) if settings.matrix_rate else None
     optimiser = torch.optim.Adam(
         muon.others if muon else part.parameters(),
-        schedule.rate,
-        weight_decay=schedule.weight_decay,
+        settings.rate,
+        weight_decay=settings.weight_decay,
         fused=True,
     )
     gradient = _Gradient(part, problem)
-    batches = math.ceil(len(problem.train) / schedule.batch)
-    # Validating adds about an eighth to an epoch.
-    steps = problem.seconds / (1.125 * gradient.seconds(problem.train[: schedule.batch]))
-    epochs = problem.options.epochs or max(1, int(min(schedule.epochs, steps / batches)))
-    if steps < batches and not problem.options.epochs:
-        batches = math.ceil(steps)  # on a huge graph even one epoch is past the budget
+    per_epoch = math.ceil(len(problem.train) / settings.batch)
+    affordable = problem.seconds / (
+        _ADAM_OVERHEAD * gradient.seconds(problem.train[: settings.batch])
+    )
+    epochs = problem.options.epochs or max(1, int(min(settings.epochs, affordable / per_epoch)))
+    if affordable < per_epoch and not problem.options.epochs:
+        per_epoch = math.ceil(affordable)  # on a huge graph even one epoch is past the budget
 
     def run_epoch(epoch: int) -> None:
-        shuffled = torch.randperm(len(problem.train)).split(schedule.batch)
-        for step, rows in enumerate(shuffled[:batches]):
-            done = (epoch - 1 + step / batches) / epochs
-            pace = math.cos(done * math.pi / 2) ** 2 if schedule.anneal else 1.0
-            optimiser.param_groups[0]["lr"] = schedule.rate * pace
+        shuffled = torch.randperm(len(problem.train)).split(settings.batch)
+        for step, rows in enumerate(shuffled[:per_epoch]):
+            done = (epoch - 1 + step / per_epoch) / epochs
+            pace = math.cos(done * math.pi / 2) ** 2 if settings.anneal else 1.0
+            optimiser.param_groups[0]["lr"] = settings.rate * pace
             gradient.compute(problem.train[rows])
             optimiser.step()
-            if muon and schedule.matrix_rate:
-                muon.step(schedule.matrix_rate * pace)
+            if muon and settings.matrix_rate:
+                muon.step(settings.matrix_rate * pace)
             for inner in gradient.parts:
                 inner.constrain()
 
-    return _keep_best(part, problem, run_epoch, epochs, schedule.patience)
+    return _keep_best(part, problem, run_epoch, epochs, settings.patience)
 
 
 def refine(part: Part, problem: Problem) -> Part:
@@ -79,14 +84,13 @@ def refine(part: Part, problem: Problem) -> Part:
         tolerance_change=1e-12,
     )
     gradient = _Gradient(part, problem)
-    # The line search and validation add about half to the steps.
-    round_seconds = 1.5 * _LBFGS_STEPS * gradient.seconds(problem.train)
+    round_seconds = _LBFGS_OVERHEAD * _LBFGS_STEPS * gradient.seconds(problem.train)
     rounds = int(min(_MOST_LBFGS_ROUNDS, problem.seconds / round_seconds + 0.5))
 
     def run_round(_: int) -> None:
         optimiser.step(lambda: gradient.compute(problem.train))
 
-    return _keep_best(part, problem, run_round, rounds, patience=3)
+    return _keep_best(part, problem, run_round, rounds, _LBFGS_PATIENCE)
 
 
 class _Gradient:
@@ -149,10 +153,16 @@ def predictions(part: torch.nn.Module, rows: Rows) -> Tensor:
 def rows_at_once(inputs: Tensor) -> int:
     """Few enough for hidden features to stay in cache, or else enough to share a sparse solve."""
     values = math.prod(inputs.shape[1:])
-    return max(_VALUES_IN_CACHE // values, rows_that_share_a_solve(values))
+    return max(_VALUES_IN_CACHE // values, _rows_that_share_a_solve(values))
 
 
-def rows_that_share_a_solve(values_in_each: int) -> int:
+def batches(count: int, values_in_each: int) -> Iterator[slice]:
+    """Slices of `count` rows, which hold about as many values however large a row is."""
+    size = max(_rows_that_share_a_solve(values_in_each), _VALUES_IN_A_BATCH // values_in_each)
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
+def _rows_that_share_a_solve(values_in_each: int) -> int:
     return max(1, min(_ROWS_IN_A_SOLVE, _VALUES_IN_MEMORY // values_in_each))
 
 

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 # Up to this many nodes every direction is kept, and beyond it only the first few.
 _MOST_NODES_IN_FULL, _RANK_BEYOND = 256, 64
 _NOISE_LEVELS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
+_EM_ROUNDS = 3
 _HIDDEN_SHARE = 0.1
 _VALUES_IN_A_TRIAL = 60_000
 _MOST_HIDINGS_OF_A_ROW = 8
@@ -81,7 +82,7 @@ def finish_filler(structure: Structure, filler: GapFiller | WindowFiller, readin
 def fit_gaussian(structure: Structure, rows: Tensor, ignored: Tensor, noise: float) -> GapFiller:
     """The Gaussian of `rows`, as a filler holds it. On a large graph it has rank 0."""
     small = len(structure) <= _MOST_NODES_IN_FULL and not ignored.all()
-    gaussian = GapFiller(structure, rank=min(rows.shape) * small)
+    gaussian = GapFiller(structure, rank=min(rows.shape) if small else 0)
     gaussian.ignored = ignored
     if small:
         gaussian.noise.fill_(noise)
@@ -117,7 +118,7 @@ def _fitted(
 ) -> GapFiller:
     nodes = len(structure)
     rank = min(len(train), nodes if nodes <= _MOST_NODES_IN_FULL else _RANK_BEYOND)
-    filler = GapFiller(structure, rank=rank * accept_gaps)
+    filler = GapFiller(structure, rank=rank if accept_gaps else 0)
     filler.ignored, filler.centre = ignored, Units.per_node(train).centre
     if not accept_gaps:
         return filler
@@ -146,8 +147,8 @@ def _learn(filler: GapFiller, rows: Tensor) -> Tensor:
     filler.centre, filler.scale = filler.centre.where(filler.ignored, units.centre), units.scale
 
     # Expectation maximisation: the directions fill the gaps, and the filled rows give directions.
-    filled = rows
-    for remaining in reversed(range(3 if (rows.isnan() & ~filler.ignored).any() else 1)):
+    filled, has_gaps = rows, (rows.isnan() & ~filler.ignored).any()
+    for remaining in reversed(range(_EM_ROUNDS if has_gaps else 1)):
         standard = units.standardise(filled).nan_to_num().where(~filler.ignored, 0)
         _, sizes, directions = torch.svd_lowrank(standard, q=len(filler.trust), niter=2)
         variances: Tensor = sizes.square() / len(rows)

@@ -50,7 +50,7 @@ def require_memory(
     )
     way_out = f"at most {fitting:,} rows" if fitting >= FEWEST_ROWS else "a part of the graph"
     raise InputError(
-        f"training on {len(graph):,} nodes and {rows:,} rows {_shortfall(needed, limit)}; "
+        f"training on {len(graph):,} nodes and {rows:,} rows {_needs_and_has(needed, limit)}; "
         f"train on {way_out}, or with more memory"
     )
 
@@ -76,7 +76,7 @@ def features_obstacle(problem: Problem, branches: int = 1, weights: int = 0) -> 
         if options.shifts or options.arch == "pdcn"
         else "`width` or `layers`"
     )
-    return f"it {_shortfall(needed, limit)}; lower {flags}"
+    return f"it {_needs_and_has(needed, limit)}; lower {flags}"
 
 
 def aagcn_obstacle(problem: Problem) -> str | None:
@@ -118,5 +118,5 @@ def _network_bytes(rows: Rows, options: TrainingOptions, branches: int, weights:
     )
 
 
-def _shortfall(needed: float, limit: float) -> str:
+def _needs_and_has(needed: float, limit: float) -> str:
     return f"needs about {needed / 1e9:,.1f} GB of memory, and there are {limit / 1e9:,.1f} GB"

@@ -14,6 +14,7 @@ from upriver.training.core.rows import Rows
 from upriver.training.options import TrainingOptions
 
 _VALUES_IN_A_SAMPLE = 2_000_000
+_FEWEST_TRAINING_ROWS, _FEWEST_VALIDATION_ROWS = 16, 4
 _FOLDS = 4
 # Shuffled rows are all alike, so this many validation rows settle a choice.
 _ENOUGH_SHUFFLED_ROWS = 100
@@ -37,7 +38,8 @@ class Problem:
     def sample(self) -> Self:
         """On a large table, a few of its rows: enough for a quick choice between settings."""
         rows = _VALUES_IN_A_SAMPLE // len(self.structure)
-        train, validation = self.train[-max(16, rows) :], self.validation[: max(4, rows // 10)]
+        train = self.train[-max(_FEWEST_TRAINING_ROWS, rows) :]
+        validation = self.validation[: max(_FEWEST_VALIDATION_ROWS, rows // 10)]
         return replace(self, train=train, validation=validation, curve_loss=None)
 
     def folds(self) -> Iterator[Self]:

@@ -10,6 +10,9 @@ STRENGTHS = tuple(10 ** (step / 2) for step in (-14, -12, *range(-10, 3), 6))
 
 _MIDDLING_STRENGTH = 1e-2
 _TINY = 1e-30
+# Against the first residual of conjugate gradients, and against the largest variance.
+_NEGLIGIBLE = 1e-10
+_ROWS_AT_ONCE = 1 << 14
 _ROBUST_ROUNDS = 12
 _MOST_GRADIENT_STEPS = 40
 _HUBER_LIMIT = 1.345 * 1.4826  # the usual 1.345 standard deviations, in median absolute errors
@@ -101,7 +104,7 @@ class Ridge:
             step = (size / (direction * response).sum(dim=0)).nan_to_num(0, 0, 0)
             fitted, residual = fitted + step * change, residual - step * response
             earlier, size = size, (damping * residual * residual).sum(dim=0)
-            if (size <= 1e-10 * first_size).all():
+            if (size <= _NEGLIGIBLE * first_size).all():
                 break
             direction = damping * residual + (size / earlier).nan_to_num(0, 0, 0) * direction
         return self.targets.where(self.observed, fitted)
@@ -118,10 +121,10 @@ def _principal(centred: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     It decomposes the smaller Gram matrix, which is many times quicker than an SVD of a wide table.
     """
     wide = centred.shape[0] < centred.shape[1]
-    pieces = (centred.T if wide else centred).split(1 << 14)
+    pieces = (centred.T if wide else centred).split(_ROWS_AT_ONCE)
     variances, vectors = torch.linalg.eigh(sum(p.double().T @ p.double() for p in pieces))
-    kept = variances >= 1e-10 * variances.max()
-    variances, vectors = variances[kept].float().clamp(min=1e-30), vectors[:, kept].float()
+    kept = variances >= _NEGLIGIBLE * variances.max()
+    variances, vectors = variances[kept].float().clamp(min=_TINY), vectors[:, kept].float()
     if wide:
         return vectors * variances.sqrt(), variances, centred.T @ (vectors / variances.sqrt())
     return centred @ vectors, variances, vectors

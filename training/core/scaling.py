@@ -13,6 +13,8 @@ from upriver.training.core.problem import Problem
 from upriver.training.core.rows import Rows
 
 _VALUES_AT_ONCE = 1 << 20
+# A spread below this share of the centre is float32's rounding.
+_ROUNDING = 1e-7
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Units:
         """
         blocks = values.split(max(1, _VALUES_AT_ONCE // max(1, len(values))), dim=1)
         centre, spread = torch.cat([_moments(block.double()) for block in blocks], dim=1)
-        varies = spread > 1e-7 * centre.abs()
+        varies = spread > _ROUNDING * centre.abs()
         centre = centre.where(centre.isfinite(), centre.nanmedian().nan_to_num())
         typical = spread[varies].median().nan_to_num(1.0)
         scale = spread.where(varies, centre.abs().where(centre != 0, typical))

@@ -88,10 +88,11 @@ def _applicable(candidates: Sequence[Candidate], problem: Problem) -> list[Candi
     graph = problem.structure.graph
     if any(candidate.needs_dag for candidate in chosen) and (cycle := find_cycle(graph)):
         chosen = [candidate for candidate in chosen if not candidate.needs_dag]
+        has_aagcn = any(candidate.name == "aagcn" for candidate in chosen)
         log.warning(
             "The graph %s, so the DAG networks are left out%s.",
             f"has a cycle ({describe_cycle(cycle)})" if graph.directed else "is undirected",
-            ", and AA-GCN is tried in their place" * any(c.name == "aagcn" for c in chosen),
+            ", and AA-GCN is tried in their place" if has_aagcn else "",
         )
     obstacles = {candidate.name: candidate.obstacle(problem) for candidate in chosen}
     for name, obstacle in obstacles.items():

@@ -9,6 +9,10 @@ from upriver.models.errors import InputError
 from upriver.training.options import TrainingOptions
 
 FEWEST_ROWS = 10
+_VALIDATION_SHARE, _TEST_SHARE = 0.2, 0.1
+_NODES_SAMPLED = 256
+# Successive rows are a series if they correlate by this much, or by two standard errors.
+_SERIES_CORRELATION = 0.3
 
 
 @dataclass(frozen=True)
@@ -43,21 +47,22 @@ def split_rows(
         order = np.random.default_rng(options.seed).permutation(count)
         if classes is not None:
             order = _interleaved(order, classes)
-    test, validation = round(0.1 * count), round(0.2 * count)
+    test, validation = round(_TEST_SHARE * count), round(_VALIDATION_SHARE * count)
     first, second = count - validation - test, count - test
     return Split(order[:first], order[first:second], order[second:], in_time_order)
 
 
 def _looks_like_series(readings: Floats) -> bool:
     """Whether successive rows are more alike than independent rows would be."""
-    sample = np.ma.masked_invalid(readings[:, :: max(1, readings.shape[1] // 256)].astype(float))
+    stride = max(1, readings.shape[1] // _NODES_SAMPLED)
+    sample = np.ma.masked_invalid(readings[:, ::stride].astype(float))
     centred = (sample - sample.mean(axis=0)).filled(0)
     variances = np.square(centred).sum(axis=0)
     if not variances.any():
         return False
     varies = variances > 0
     correlations = (centred[1:] * centred[:-1]).sum(axis=0)[varies] / variances[varies]
-    return bool(correlations.mean() > min(0.3, 2 / np.sqrt(len(readings))))
+    return bool(correlations.mean() > min(_SERIES_CORRELATION, 2 / np.sqrt(len(readings))))
 
 
 def _interleaved(order: Indices, classes: Indices) -> Indices:

@@ -15,7 +15,7 @@ from upriver.training.core.rows import Rows
 from upriver.training.core.scaling import Units
 from upriver.training.core.selection import OVERFLOWED
 from upriver.training.core.trained import HeldOut
-from upriver.training.diffusion.setup import Setup
+from upriver.training.diffusion.setup.base import Setup
 
 
 def held_out_scores(held_out: HeldOut, problem: Problem, setup: Setup) -> Scores:

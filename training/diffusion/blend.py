@@ -22,7 +22,7 @@ _LEAST_WEIGHT, _MOST_MEMBERS, _LEAST_GAIN = 0.1, 4, 0.02
 _VOTES = 4
 # A short stretch of a series can favour a network throughout, and the next one not at all. So a
 # network has to gain this many rows' worth of loss there, or else this share of it.
-_ROWS_OF_DOUBT, _MOST_DOUBT = 20, 0.5
+_REQUIRED_ROWS, _MOST_REQUIRED = 20, 0.5
 
 _Weights = dict[str, float]
 
@@ -81,7 +81,10 @@ def _by_folds(entries: list[Entry], problem: Problem) -> _Weights:
 def _improved(
     start: _Weights, rivals: list[Entry], entries: list[Entry], problem: Problem
 ) -> _Weights:
-    """Votes go greedily to `start` or a rival, whichever lowers the validation loss the most."""
+    """Greedy ensemble selection: each vote goes to `start` or a rival, whichever helps the most.
+
+    The fewest votes that come close to the best loss are taken, if they beat `start` clearly.
+    """
     answers = {entry.name: predictions(entry.fit.part, problem.validation) for entry in entries}
     options = [start, *({rival.name: 1.0} for rival in rivals)]
 
@@ -99,15 +102,18 @@ def _improved(
     def loss(votes: list[int]) -> float:
         return float(row_losses(votes).mean())
 
-    ballots: list[list[int]] = [[]]
+    rounds: list[list[int]] = [[]]
     for _ in range(_VOTES):
-        ballots.append(min(([*ballots[-1], option] for option in range(len(options))), key=loss))
-    least = min(map(loss, ballots[1:]))
-    votes = next(ballot for ballot in ballots[1:] if not (1 - _LEAST_GAIN) * loss(ballot) > least)
-    before, after = (row_losses(each).double().numpy(force=True) for each in ([0], votes))
-    doubt = chance_difference(before, after)
+        rounds.append(min(([*rounds[-1], option] for option in range(len(options))), key=loss))
+    least = min(map(loss, rounds[1:]))
+    votes = next(tally for tally in rounds[1:] if not (1 - _LEAST_GAIN) * loss(tally) > least)
+    only_start = [0]
+    before, after = (row_losses(each).double().numpy(force=True) for each in (only_start, votes))
+    required = chance_difference(before, after)
     if problem.in_time_order:
-        doubt = max(doubt, loss([0]) * min(_ROWS_OF_DOUBT / len(before), _MOST_DOUBT))
+        required = max(
+            required, loss(only_start) * min(_REQUIRED_ROWS / len(before), _MOST_REQUIRED)
+        )
     else:
-        doubt /= 2  # shuffled rows stand for all rows, as one stretch of a series does not
-    return weights(votes) if loss([0]) - loss(votes) > doubt else start
+        required /= 2  # shuffled rows stand for all rows, as one stretch of a series does not
+    return weights(votes) if loss(only_start) - loss(votes) > required else start

@@ -9,7 +9,6 @@ import torch
 
 from upriver.models.arrays import Indices
 from upriver.models.bundle.manifest import Trial
-from upriver.models.errors import InputError
 from upriver.models.examples import Examples, diffusion_examples, node_mask, node_names
 from upriver.models.io.graphs import GraphSource, read_graph
 from upriver.models.io.options import GraphOptions, Period, TableOptions
@@ -18,6 +17,7 @@ from upriver.models.io.tables.merged import merged_for_training
 from upriver.models.nn.diffusion.network import DiffusionNetwork
 from upriver.models.nn.part import Part
 from upriver.models.nn.structure import Structure
+from upriver.training.core.arguments import options_or_defaults
 from upriver.training.core.centring import centred_diffusion
 from upriver.training.core.environment import training_on
 from upriver.training.core.fitting import predictions
@@ -28,15 +28,21 @@ from upriver.training.core.selection import Entry, search
 from upriver.training.core.trained import HeldOut, TrainedModel, answers_of, describe
 from upriver.training.diffusion.baselines import held_out_scores
 from upriver.training.diffusion.blend import Blend, choose_blend
-from upriver.training.diffusion.cleaning import without_wild_cells
-from upriver.training.diffusion.coverage import Misses, cover, cover_later_rows, follow_each_node
-from upriver.training.diffusion.disclosure import spans_rows
-from upriver.training.diffusion.finishing import refitted, resume_networks
 from upriver.training.diffusion.idle_options import report_idle_options
-from upriver.training.diffusion.intervals import calibrate_margins
-from upriver.training.diffusion.setup import Setup, SnapshotSetup
-from upriver.training.diffusion.uncertainty import learn_ranges
-from upriver.training.diffusion.window_setup import WindowSetup, window_layout
+from upriver.training.diffusion.intervals.coverage import (
+    Misses,
+    cover,
+    cover_later_rows,
+    follow_each_node,
+)
+from upriver.training.diffusion.intervals.margins import calibrate_margins
+from upriver.training.diffusion.intervals.uncertainty import learn_ranges
+from upriver.training.diffusion.privacy import spans_rows
+from upriver.training.diffusion.refitting import refitted, resume_networks
+from upriver.training.diffusion.setup.base import Setup
+from upriver.training.diffusion.setup.cleaning import without_wild_cells
+from upriver.training.diffusion.setup.snapshots import SnapshotSetup
+from upriver.training.diffusion.setup.windows import WindowSetup, requested_layout
 from upriver.training.options import TrainingOptions
 
 
@@ -58,11 +64,9 @@ def train_diffusion(
     With a `window`, the model also sees that many time steps of every measurement, ending with the
     one that it predicts. `measurement` names the one to predict, where a table has several.
     """
-    options, table_options = options or TrainingOptions(), table_options or TableOptions()
-    if not isinstance(options, TrainingOptions):
-        raise InputError(f"`options` must be a TrainingOptions, not a {type(options).__name__}")
+    options, table_options = options_or_defaults(options), table_options or TableOptions()
     targets = [int(targets)] if isinstance(targets, int | np.integer) else targets
-    layout = window_layout(window, measurement, options)
+    layout = requested_layout(window, measurement, options)
     report_idle_options(options)
     named = read_graph(graph, graph_options, beside=(inputs, outputs, signals))
     merged = partial(merged_for_training, nodes=named.nodes, options=table_options, equal_say=False)
@@ -101,6 +105,8 @@ def _train(
     train, validation = setup.rows(split.train), setup.rows(split.validation)
     objective = SquaredError()
     problem = Problem(structure, train, validation, objective, options, split.in_time_order)
+
+    # Choose a model, on the validation rows.
     entries = search(
         setup.candidates(), replace(problem, curve_loss=partial(objective.loss, rows=validation))
     )
@@ -108,29 +114,30 @@ def _train(
     chosen = blend.average(structure)
     leaderboard = _leaderboard(blend.name, chosen, entries, problem, setup.answer_unit)
 
+    # Give it intervals.
     network = setup.network(setup.in_users_units(chosen))
     network.echoed = echoed
     _learn_ranges(network, setup, np.r_[split.train, split.validation])
     calibrate_margins(network, setup.inputs, setup.answers, split)
     misses = cover_later_rows(network, blend, problem, setup)
 
-    network.parts[1] = setup.in_users_units(refitted(blend, problem, train + validation))
+    # Score it on the test rows, having learned from all the others.
+    network.replace_body(setup.in_users_units(refitted(blend, problem, train + validation)))
     unseen, actual = setup.inputs_of(split.test), examples.answers[split.test]
     held_out = HeldOut([unseen], actual, answers_of(network, unseen))
     scores = held_out_scores(held_out, problem, setup)
 
+    # The test rows are now free to use too.
     misses = cover(network, Misses.joined([misses, Misses.of(held_out.answers, actual)]))
     if split.in_time_order:
         follow_each_node(network, misses, len(split.test))
     _finish(network, blend, problem, setup)
+    readings = examples.inputs if examples.windows is None else examples.windows.values
     manifest = describe(
         blend.name,
         network,
         structure,
-        [
-            examples.inputs if examples.windows is None else examples.windows.values,
-            examples.answers,
-        ],
+        [readings, examples.answers],
         task="diffusion",
         targets=targets,
         period=period,
@@ -148,7 +155,7 @@ def _finish(network: DiffusionNetwork, blend: Blend, problem: Problem, setup: Se
     every = np.r_[setup.split.train, setup.split.validation, setup.split.test]
     rows = setup.rows(every)
     resume_networks(blend, problem, rows)
-    network.parts[1] = setup.in_users_units(refitted(blend, problem, rows))
+    network.replace_body(setup.in_users_units(refitted(blend, problem, rows)))
     finish_filler(setup.structure, setup.filler, setup.readings(every))
     _learn_ranges(network, setup, every)
 

@@ -6,8 +6,8 @@ from torch.nn.functional import pad
 
 from upriver.models.arrays import Floats, Indices
 from upriver.models.data.forecasts import Outcomes, carried_forward, steps_after
-from upriver.training.forecast.ridge import median_ridge
-from upriver.training.forecast.setup import ForecastSetup
+from upriver.training.core.batched_ridge import median_ridge
+from upriver.training.forecast.features.setup import ForecastSetup
 
 _LAGS = 12
 _PENALTY = 1.0

@@ -12,8 +12,8 @@ from upriver.models.arrays import Doubles
 from upriver.models.metrics import chance_difference
 from upriver.training.core.conformal import covering
 from upriver.training.core.rows import Rows
-from upriver.training.forecast.candidates import NETWORKS, SIMPLEST
-from upriver.training.forecast.widths import telling
+from upriver.training.forecast.candidates.architectures import NETWORKS, SIMPLEST
+from upriver.training.forecast.candidates.widths import telling
 
 OriginErrors = Callable[[Tensor], Doubles]
 """From changes on the held-out rows to the relative error at each origin."""

@@ -16,6 +16,7 @@ from upriver.models.errors import InputError, listing, quoted, suggestion
 from upriver.models.io.names import NodeFinder
 from upriver.models.io.tables import SignalTable
 from upriver.models.io.tables.drivers import shared_driver, with_shared_drivers
+from upriver.training.core.arguments import ROWS_ARE_SUCCESSIVE
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +78,7 @@ def history_of(
     target = _forecast_measurement(own, measurement, positions)
     readings = with_shared_drivers(table.readings(), shared, [_shared(table, x) for x in shared])
     if readings.times is None:
-        log.info("No column gives the time, so rows count as successive, oldest first.")
+        log.info(ROWS_ARE_SUCCESSIVE)
     readings = _in_time_order(readings, target)
     all_drivers = (*sorted(positions), *range(len(own), len(readings.measurements)))
     history = ForecastHistory(

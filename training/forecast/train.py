@@ -15,6 +15,7 @@ from upriver.models.io.tables.merged import merged_for_training
 from upriver.models.nn.forecast.network import ForecastNetwork
 from upriver.models.nn.part import Part
 from upriver.models.nn.structure import Structure
+from upriver.training.core.arguments import check_measurement, options_or_defaults
 from upriver.training.core.centring import centred_table
 from upriver.training.core.environment import training_on
 from upriver.training.core.jobs import run_jobs
@@ -22,16 +23,16 @@ from upriver.training.core.progress import Progress
 from upriver.training.core.rows import Rows
 from upriver.training.core.selection import Fit
 from upriver.training.core.trained import describe
-from upriver.training.forecast.candidates import NETWORKS
-from upriver.training.forecast.contest import Contest
+from upriver.training.forecast.candidates.architectures import NETWORKS
+from upriver.training.forecast.comparison import Contest
+from upriver.training.forecast.features.origins import damaged_origins, training_origins
+from upriver.training.forecast.features.periods import choose_cycles
+from upriver.training.forecast.features.routing import RoutingFitter
+from upriver.training.forecast.features.scaling import choose_scaling
+from upriver.training.forecast.features.setup import ForecastSetup, scaled_readings
+from upriver.training.forecast.features.window import choose_window
 from upriver.training.forecast.history import ForecastHistory, history_of
-from upriver.training.forecast.origins import damaged_origins, training_origins
-from upriver.training.forecast.periods import choose_cycles
-from upriver.training.forecast.routing import RoutingFitter
-from upriver.training.forecast.scaling import choose_scaling
-from upriver.training.forecast.setup import ForecastSetup, scaled_readings
 from upriver.training.forecast.trained import TrainedForecast
-from upriver.training.forecast.window import choose_window
 from upriver.training.options import TrainingOptions
 
 _LONGEST_HORIZON = 512
@@ -56,7 +57,7 @@ def train_forecast(
     to forecast, where a table has several. `drivers` are measurements or columns, such as rain,
     whose coming values a request may give.
     """
-    options, table_options = options or TrainingOptions(), table_options or TableOptions()
+    options, table_options = options_or_defaults(options), table_options or TableOptions()
     _check(horizon, window, measurement, options)
     report_idle(changed(options), dict.fromkeys(_IDLE_OPTIONS, "on a forecast"))
     named = read_graph(graph, graph_options, beside=(signals,))
@@ -77,17 +78,14 @@ def train_forecast(
     return model.with_levels(levels, levels[:, history.measurement])
 
 
-def _check(horizon: int, window: int | None, measurement: object, options: object) -> None:
-    if not isinstance(options, TrainingOptions):
-        raise InputError(f"`options` must be a TrainingOptions, not a {type(options).__name__}")
+def _check(horizon: int, window: int | None, measurement: object, options: TrainingOptions) -> None:
     if not isinstance(horizon, int | np.integer) or not 1 <= horizon <= _LONGEST_HORIZON:
         raise InputError(
             f"`horizon` must be a whole number of steps from 1 to {_LONGEST_HORIZON}, not {horizon}"
         )
     if not isinstance(window, int | np.integer | None):
         raise InputError(f"`window` must be a whole number of steps, not {window}")
-    if not isinstance(measurement, str | None):
-        raise InputError(f"`measurement` must be a name, not {measurement!r}")
+    check_measurement(measurement)
     if options.split == "random":
         raise InputError('a forecast is tested on the last rows, and cannot use `split="random"`')
 

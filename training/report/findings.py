@@ -6,7 +6,7 @@ import numpy as np
 
 from upriver.models.arrays import Doubles, Floats, Indices, Mask
 from upriver.models.examples import node_mask
-from upriver.training.core.conformal import COVERAGE
+from upriver.models.scores import COVERAGE
 from upriver.training.core.trained import TrainedModel
 
 _MOST_VALUES = 2_000_000

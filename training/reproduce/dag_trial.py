@@ -21,7 +21,7 @@ from upriver.training.core.objective import OneSource, SquaredError
 from upriver.training.core.problem import Problem
 from upriver.training.core.rows import Rows
 from upriver.training.core.shift_choice import choose_shifts
-from upriver.training.diffusion.closed_form import FilterForm
+from upriver.training.diffusion.candidates.closed_form import FilterForm
 from upriver.training.options import TrainingOptions
 from upriver.training.reproduce.dag_baselines import TwoLayers
 from upriver.training.reproduce.recurrent_baselines import RECURRENT

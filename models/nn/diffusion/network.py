@@ -39,14 +39,24 @@ class DiffusionNetwork(Network):
         self.register_buffer("gap_margin", torch.zeros(nodes))
 
     def forward(self, readings: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        filler, body, uncertainty = self.parts
-        filled = filler(readings)
-        prediction = self.answer(filled, body(filled))
+        filled = self.filler(readings)
+        prediction = self.answer(filled, self.body(filled))
         margin = self.margin + self.widening(readings) if self.accepts_gaps else self.margin
-        margin = uncertainty(margin, prediction, self.snapshot(filled), filled)
+        margin = self.uncertainty(margin, prediction, self.snapshot(filled), filled)
         given = self.echoed & ~self.snapshot(readings).isnan()
         lower = torch.where(given, prediction, (prediction - margin).maximum(self.floor))
         return prediction, lower, torch.where(given, prediction, prediction + margin)
+
+    @property
+    def filler(self) -> Part:
+        return self.members()[0]
+
+    @property
+    def body(self) -> Part:
+        return self.members()[1]
+
+    def replace_body(self, body: Part) -> None:
+        self.parts[1] = body
 
     @property
     def uncertainty(self) -> Uncertainty:

@@ -23,7 +23,7 @@ from upriver.training.core.rows import Rows
 from upriver.training.core.trained import answers_of
 from upriver.training.diffusion import aagcn as for_diffusion
 from upriver.training.diffusion import train_diffusion
-from upriver.training.diffusion.polynomial import best_polynomial
+from upriver.training.diffusion.candidates.polynomial import best_polynomial
 from upriver.training.options import TrainingOptions
 from upriver.training.sources.candidates import aagcn as for_sources
 from upriver.training.synthetic.communities import CommunityProcess

@@ -5,7 +5,7 @@ import torch
 from tests.support.oracles import dense_shifts, shuffled_dag
 from upriver.models.nn.structure import Structure
 from upriver.training.core.rows import Rows
-from upriver.training.diffusion.closed_form import FilterForm
+from upriver.training.diffusion.candidates.closed_form import FilterForm
 
 
 def rows_of(inputs, outputs):

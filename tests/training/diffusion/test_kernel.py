@@ -5,7 +5,7 @@ from tests.support.oracles import shuffled_dag
 from upriver.models.metrics import rmse
 from upriver.training.core.trained import answers_of
 from upriver.training.diffusion import train_diffusion
-from upriver.training.diffusion.kernel import _DRIFT_MEMORY, _levels
+from upriver.training.diffusion.candidates.kernel import _DRIFT_MEMORY, _levels
 from upriver.training.options import TrainingOptions
 
 GRAPH = shuffled_dag(0)
@@ -42,5 +42,5 @@ def test_a_drifting_level_is_not_put_down_to_inputs_that_drift_too(monkeypatch):
     truth = inputs + level / 2
     outputs = truth + random.normal(0, 0.05, truth.shape)
     with_level = error("kernel", inputs, outputs, truth, "time")
-    monkeypatch.setattr("upriver.training.diffusion.kernel._DRIFTS", [0.0])
+    monkeypatch.setattr("upriver.training.diffusion.candidates.kernel._DRIFTS", [0.0])
     assert with_level < 0.9 * error("kernel", inputs, outputs, truth, "time")

@@ -15,7 +15,7 @@ from upriver.models.data.readings import Readings
 from upriver.models.data.timeline import Timeline
 from upriver.models.errors import InputError
 from upriver.training.forecast import train_forecast
-from upriver.training.forecast.periods import choose_cycles
+from upriver.training.forecast.features.periods import choose_cycles
 from upriver.training.options import TrainingOptions
 
 GRAPH = line(5)

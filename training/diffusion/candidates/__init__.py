@@ -1,0 +1,1 @@
+"""The models that compete to predict diffusion. `architectures.py` lists them."""

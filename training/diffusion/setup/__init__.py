@@ -1,0 +1,1 @@
+"""From examples to the rows that candidates learn from: cleaning, splitting and filling gaps."""

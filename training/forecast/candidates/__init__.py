@@ -1,0 +1,1 @@
+"""The models that compete to forecast. `architectures.py` lists them."""
