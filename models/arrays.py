@@ -1,7 +1,7 @@
 """The array types that cross module boundaries, and the way into them."""
 
-import struct
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
@@ -16,7 +16,7 @@ Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Precision = type[np.float32] | type[np.float64]
 
-_PLAIN = {float, int, type(None)}
+LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 def as_floats(values: Any, dtype: Precision = np.float32) -> Floats:
@@ -32,24 +32,6 @@ def as_floats(values: Any, dtype: Precision = np.float32) -> Floats:
         if uneven := _uneven_lengths(values):
             raise InputError(f"the rows must have one length, but have {uneven}") from error
         raise InputError(f"a signal must hold only numbers: {error}") from error
-
-
-def as_columns(series: Iterable[Any], rows: int, dtype: Precision) -> Floats:
-    """`[rows, series]`. `struct` is three times quicker for plain numbers; NumPy takes the rest."""
-    pack = struct.Struct(f"{rows}{np.dtype(dtype).char}").pack
-
-    def packed(values: Any) -> bytes:
-        if isinstance(values, list):
-            try:
-                return pack(*values)
-            except (struct.error, OverflowError, TypeError):
-                pass
-        if (numbers := as_floats(values, dtype)).ndim != 1:
-            raise InputError("each series must be one list of numbers")
-        return numbers.tobytes()
-
-    columns: NDArray[Any] = np.frombuffer(b"".join(map(packed, series)), dtype)
-    return columns.reshape(-1, rows).T
 
 
 def _uneven_lengths(values: Any) -> str | None:
@@ -84,14 +66,16 @@ def _converted(values: Any, dtype: Precision) -> NDArray[Any]:
 
 def _from_lists(values: Sequence[Any], dtype: Precision) -> NDArray[Any]:
     """Even lists are flattened first: a call for each short row would cost more than its values."""
-    shape = [len(values)]
-    while (kinds := set(map(type, values))) == {list} and len(set(map(len, values))) == 1:
-        shape.append(len(values[0]))
-        values = list(chain.from_iterable(values))
-    if not kinds <= _PLAIN:  # NumPy would drop the masks of the rows in a list
-        values = [_converted(row, dtype) if _has_rows(row) else row for row in values]
-    cells = np.asarray(values, dtype)
-    return cells.reshape(*shape, *cells.shape[1:])
+    shape, rows = [len(values)], [values]
+    while shape[-1] and _has_rows(rows[0][0]):
+        inner = list(chain.from_iterable(rows))
+        if set(map(type, inner)) != {list} or len(set(map(len, inner))) > 1:
+            # Given these whole, NumPy would drop their masks.
+            cells = np.asarray([_converted(row, dtype) for row in inner], dtype)
+            return cells.reshape(*shape, *cells.shape[1:])
+        shape.append(len(inner[0]))
+        rows = inner
+    return np.fromiter(chain.from_iterable(rows), dtype, math.prod(shape)).reshape(shape)
 
 
 def _has_rows(value: Any) -> bool:

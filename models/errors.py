@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 _EXTRAS = {
     "train": {
@@ -11,6 +12,9 @@ _EXTRAS = {
     "baselines": {"torch_geometric"},
     "cluster": {"distributed"},
 }
+_LONGEST_QUOTE = 120
+# Matching is slow Python, so a mistyped name in a huge graph looks at a bounded share of it.
+_MOST_COMPARED = 2_000
 
 
 class UpriverError(Exception):
@@ -43,11 +47,16 @@ def listing(names: Sequence[str], most: int = 8) -> str:
     >>> listing(["a", "b", "c"], most=2)
     "'a', 'b' and 1 more"
     """
-    shown = ", ".join(quoted(name) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+    return cut_short([quoted(name) for name in names[:most]], len(names))
 
 
-def quoted(text: str, longest: int = 120) -> str:
+def cut_short(shown: Sequence[str], count: int) -> str:
+    """The first few of `count` things, and how many more there are."""
+    more = f" and {count - len(shown):,} more" if count > len(shown) else ""
+    return ", ".join(shown) + more
+
+
+def quoted(text: str, longest: int = _LONGEST_QUOTE) -> str:
     """Users' text for a message: quoted, with control characters escaped, and of bounded length."""
     return repr(text if len(text) <= longest else f"{text[:longest]}...")
 
@@ -58,7 +67,6 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     >>> suggestion("Oxfrod", ["Oxford", "Reading"])
     " (did you mean 'Oxford'?)"
     """
-    # Matching is slow Python, so a mistyped name in a huge graph looks at a bounded share of it.
-    by_folded = {other.casefold(): other for other, _ in zip(known, range(2_000), strict=False)}
-    nearest = difflib.get_close_matches(name[:120].casefold(), by_folded, n=1)
+    by_folded = {other.casefold(): other for other in islice(known, _MOST_COMPARED)}
+    nearest = difflib.get_close_matches(name[:_LONGEST_QUOTE].casefold(), by_folded, n=1)
     return f" (did you mean {quoted(by_folded[nearest[0]])}?)" if nearest else ""

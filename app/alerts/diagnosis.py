@@ -8,10 +8,10 @@ import polars as pl
 
 from upriver.app.alerts.evidence import Evidence
 from upriver.app.inference.predictor import Predictor
+from upriver.app.tasks.sources.incidents import IncidentReader
 from upriver.app.tasks.sources.observed import of_incidents
-from upriver.app.tasks.sources.query import Asked, SourceQuery
+from upriver.app.tasks.sources.query import SourceOptions, SourceQuery
 from upriver.app.tasks.sources.series import telling_series
-from upriver.app.tasks.sources.windows import IncidentReader
 from upriver.app.tasks.sources.wire import source_fields
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.errors import InputError
@@ -49,7 +49,7 @@ def find_sources(
     info = predictor.info
     incident = replace(incident, alerted=tuple(alerted), alerted_measurements=tuple(measurements))
     observed = of_incidents(info.manifest, info.reader, [incident], fill=None)
-    asked = Asked(_TOP_K, source_set=True, explain=True)
+    asked = SourceOptions(_TOP_K, source_set=True, explain=True)
     sources = predictor.ask(SourceQuery(info, observed, asked))
     fields = {name: next(iter(rows)) for name, rows in source_fields(sources).items()}
     fields["series"] = telling_series(sources, 0, incident)

@@ -139,5 +139,5 @@ def _check_as_trained(manifest: "Manifest", window: int | None, measurement: str
         raise InputError(f"`window={window}` is not this model's: it was trained with {trained}")
     if measurement is not None:
         named = manifest.measurements[find_measurement(measurement, manifest.measurements)]
-        if named != (predicted := manifest.measurement or manifest.measurements[0]):
+        if named != (predicted := manifest.measurements[manifest.predicted_position]):
             raise InputError(f"this model predicts {quoted(predicted)}, and not {quoted(named)}")

@@ -6,8 +6,7 @@ from typing import Any, TypeVar
 from upriver.app.api.schemas import ModelDetails
 from upriver.app.client.session import AliasMovedError, ModelSession
 from upriver.app.client.transport import ServiceError, Transport, model_path
-from upriver.app.inference.signals import Signals
-from upriver.app.inference.windows import Window
+from upriver.app.inference.forms import Signals, Window
 from upriver.app.tasks.diffusion import remote as remote_diffusion
 from upriver.app.tasks.diffusion.query import Diffusion
 from upriver.app.tasks.forecast import remote as remote_forecast
@@ -15,8 +14,10 @@ from upriver.app.tasks.forecast.coming import Coming
 from upriver.app.tasks.forecast.inputs import ForecastReader
 from upriver.app.tasks.forecast.query import Forecast
 from upriver.app.tasks.sources import remote as remote_sources
-from upriver.app.tasks.sources.asking import Given
-from upriver.app.tasks.sources.query import Alerted, Asked, Sources
+from upriver.app.tasks.sources.alerted import Alerted
+from upriver.app.tasks.sources.answer import Sources
+from upriver.app.tasks.sources.observed import SourceArguments
+from upriver.app.tasks.sources.query import SourceOptions
 from upriver.models.errors import InputError
 from upriver.models.notices import with_notices
 
@@ -72,8 +73,8 @@ class ServedModel:
         explain: bool = False,
     ) -> Sources:
         """Only the `top_k` nodes come back with a probability: the others have NaN."""
-        given = Given(signals, window, windows, times, baseline, incidents)
-        asked = Asked(top_k, alerted, alerted_measurement, source_set, explain)
+        given = SourceArguments(signals, window, windows, times, baseline, incidents)
+        asked = SourceOptions(top_k, alerted, alerted_measurement, source_set, explain)
         return self._following(lambda session: remote_sources.ask(session, given, fill, asked))
 
     @with_notices

@@ -2,7 +2,7 @@
 
 from upriver.app.inference.predictor import Predictor
 from upriver.app.tasks.options import EvaluateOptions
-from upriver.app.tasks.sources.query import Alerted
+from upriver.app.tasks.sources.alerted import Alerted
 from upriver.app.tasks.table import TASKS
 from upriver.models.examples import Examples
 

@@ -2,17 +2,23 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from upriver.app.inference.forms import (
+    Signals,
+    Window,
+    is_table,
+    refuse_times_beside_table,
+    require_one_form,
+)
 from upriver.app.inference.screening import precision
-from upriver.app.inference.signals import SignalReader, Signals
-from upriver.app.inference.windows import SizeCheck, Window, WindowReader
+from upriver.app.inference.signals import SignalReader
+from upriver.app.inference.window_parser import SizeCheck
+from upriver.app.inference.windows import WindowReader
 from upriver.models.arrays import Floats
 from upriver.models.bundle.manifest import Manifest
-from upriver.models.data.readings import Readings
 from upriver.models.data.windows import Windows
 from upriver.models.errors import InputError
 from upriver.models.graph.graph import Graph
@@ -49,12 +55,11 @@ class InputReader:
         fill: float | None = None,
     ) -> Batch:
         """From the arguments of a Python caller."""
-        if sum(given is not None for given in (signals, window, windows)) != 1:
-            raise InputError("give one of `signals`, `window` and `windows`")
+        require_one_form(signals, window, windows)
         if signals is not None:
             if times is not None:
                 raise InputError("`times` goes with a `window`; a table has its times in a column")
-            if self.is_windowed and _is_table(signals):
+            if self.is_windowed and _are_rows_over_time(signals):
                 return self.from_table(self._as_table(signals, fill), fill)
             return self.from_signals(signals, fill)
         self._require_window()
@@ -62,9 +67,8 @@ class InputReader:
             return self._filled(windows, fill)
         if windows is not None:
             return self.from_windows(windows, times, fill)
-        if _is_named_table(window):
-            if times is not None:
-                raise InputError("a table has its times in a column, and takes no `times`")
+        if is_table(window):
+            refuse_times_beside_table(times)
             every = self._windows_over(self._as_table(window, fill), fill)
             newest = every[every.order[-1:]]
             self.windows.require_readings(newest)
@@ -83,8 +87,6 @@ class InputReader:
         check_size: SizeCheck | None = None,
     ) -> Floats:
         self._require_window()
-        if isinstance(windows, Mapping) or not hasattr(windows, "__len__"):
-            raise InputError("`windows` is a list of windows: give a single one as `window`")
         return self.windows.read(windows, times, fill, check_size)
 
     def from_tensor(self, values: Floats, fill: float | None) -> Floats:
@@ -125,13 +127,8 @@ class InputReader:
             )
 
 
-def _is_named_table(given: Any) -> bool:
-    is_frame_or_read = hasattr(given, "columns") or hasattr(given, "snapshots")
-    return is_frame_or_read or isinstance(given, Readings | str | bytes | PathLike)
-
-
-def _is_table(given: Any) -> bool:
+def _are_rows_over_time(given: Any) -> bool:
     """As in training. A list is no table: its signals have nothing to do with each other."""
     if isinstance(given, Mapping):
         return any(np.ndim(column) for column in given.values())
-    return _is_named_table(given) or (isinstance(given, np.ndarray) and given.ndim > 1)
+    return is_table(given) or (isinstance(given, np.ndarray) and given.ndim > 1)

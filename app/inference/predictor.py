@@ -6,17 +6,19 @@ from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
+from upriver.app.inference.forms import Signals, Window
 from upriver.app.inference.inputs import Batch
 from upriver.app.inference.query import OVERFLOW, ModelInfo, Query
 from upriver.app.inference.runtimes import open_runtime, rows_per_run
-from upriver.app.inference.signals import Signals, all_finite
-from upriver.app.inference.windows import Window
+from upriver.app.inference.signals import all_finite
 from upriver.app.tasks.diffusion.query import Diffusion, DiffusionQuery
 from upriver.app.tasks.forecast.coming import Coming
 from upriver.app.tasks.forecast.inputs import ForecastReader
 from upriver.app.tasks.forecast.query import Forecast, ForecastQuery
-from upriver.app.tasks.sources.asking import Given
-from upriver.app.tasks.sources.query import Alerted, Asked, SourceQuery, Sources
+from upriver.app.tasks.sources.alerted import Alerted
+from upriver.app.tasks.sources.answer import Sources
+from upriver.app.tasks.sources.observed import SourceArguments
+from upriver.app.tasks.sources.query import SourceOptions, SourceQuery
 from upriver.models.arrays import Floats
 from upriver.models.bundle.bundle import Bundle, FilePath
 from upriver.models.bundle.read import read_bundle
@@ -104,8 +106,8 @@ class Predictor:
         of nodes, that raised the alarm. Give each once for all, or as a list with one for each.
         """
         self.info.require("source")
-        given = Given(signals, window, windows, times, baseline, incidents)
-        asked = Asked(top_k, alerted, alerted_measurement, source_set, explain)
+        given = SourceArguments(signals, window, windows, times, baseline, incidents)
+        asked = SourceOptions(top_k, alerted, alerted_measurement, source_set, explain)
         observed = given.observed(self.manifest, self.info.reader, fill)
         return self.ask(SourceQuery(self.info, observed, asked))
 

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Protocol, TypeVar
 
+import numpy as np
+
 from upriver.app.inference.ancestry import Ancestry
 from upriver.app.inference.inputs import Batch, InputReader
 from upriver.models.arrays import Floats
@@ -37,6 +39,13 @@ class ModelInfo:
         self.output_names = bundle.manifest.signature.output_names
         self.reader = InputReader(bundle.manifest, bundle.graph)
         self.ancestry = Ancestry(bundle)
+        optional = (spec for spec in bundle.manifest.signature.inputs if spec.default)
+        self._absent = {spec.name: spec.absent() for spec in optional}
+
+    def absent(self, name: str, rows: int) -> Floats:
+        """What stands for an input that is left out. It is shared, and must not be changed."""
+        row = self._absent[name]
+        return row if rows == 1 else np.broadcast_to(row, (rows, *row.shape[1:]))
 
     def require(self, task: Task) -> None:
         if self.manifest.task != task:

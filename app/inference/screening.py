@@ -1,22 +1,32 @@
 """What every reading passes before a network sees it, whichever way it came."""
 
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from upriver.models.arrays import Doubles, Floats, Indices, Mask, Precision, all_true, any_true
+from upriver.models.arrays import (
+    LARGEST_FLOAT32,
+    Doubles,
+    Floats,
+    Indices,
+    Mask,
+    Precision,
+    all_true,
+    any_true,
+)
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.codes import CODES, code_limit, is_code
-from upriver.models.errors import InputError, quoted
+from upriver.models.errors import InputError, cut_short, quoted
 from upriver.models.notices import NoticeLog, current_counts
 
 log = NoticeLog(__name__)
 
 NO_READINGS = "No usable reading"
+TOO_LARGE = "infinity, or a value too large for float32"
 
-_LARGEST = float(np.finfo(np.float32).max)
 # How many times its training range a reading may lie outside that range. An incident is meant to.
 _SPANS_OUTSIDE = 3
 _SPANS_OUTSIDE_FOR_SOURCES = 30
@@ -54,7 +64,7 @@ class Screen:
             self._for_empty_rows = "no source can be told from it"
         self.dtype = precision(manifest)
         # A faulty sensor is named in request after request.
-        self.name = lru_cache(_NAMES_KEPT)(partial(_series_name, manifest, series))
+        self.name = lru_cache(_NAMES_KEPT)(partial(_name_among, manifest, series))
 
         bounds = np.full((2, len(series)), np.nan)
         if manifest.ranges:
@@ -64,12 +74,12 @@ class Screen:
         least = low - spans * (high - low)
         if manifest.task != "source":  # for sources, a drop to zero is an incident
             least = np.where(low > 0, np.maximum(least, low / _TIMES_TOO_SMALL), least)
-        self._least = _within_float32(least, -_LARGEST)
-        self._most = _within_float32(high + spans * (high - low), _LARGEST)
+        self._least = _within_float32(least, -LARGEST_FLOAT32)
+        self._most = _within_float32(high + spans * (high - low), LARGEST_FLOAT32)
         # A simulated model takes any unit, so it has no ranges: a request's other values stand in.
         self._takes_any_unit = manifest.process not in (None, "arrivals")
         may_be_code = self._takes_any_unit | (code_limit(low, high) > CODES.min())
-        above_codes = np.where(may_be_code, _HIGHEST_CODE + 1, -_LARGEST)
+        above_codes = np.where(may_be_code, _HIGHEST_CODE + 1, -LARGEST_FLOAT32)
         # In the shape of one row, which NumPy compares in half the time.
         self._plain_least = np.maximum(self._least, above_codes).astype(self.dtype)[None]
         self._plain_most = self._most.astype(self.dtype)[None]
@@ -83,23 +93,20 @@ class Screen:
             counts.readings += rows.size // len(self._series) * self._used_count
         return all_true(rows >= self._plain_least) and all_true(rows <= self._plain_most)
 
-    def cleaned(self, rows: NDArray[Any]) -> tuple[NDArray[Any], Mask]:
-        """With gaps in place of codes, and where those were. Far values are reported."""
-        low, high = self._low, self._high
-        if self._takes_any_unit:
-            others = np.where(np.isin(rows.astype(np.float32), CODES), np.nan, rows)
-            low, high = np.fmin.reduce(others, axis=None), np.fmax.reduce(others, axis=None)
-        codes = rows <= _HIGHEST_CODE  # most rows hold nothing so low, and this is quick
-        if any_true(codes) and (codes := is_code(rows, low, high)).any():
-            found = ", ".join(f"{code:g}" for code in np.unique(rows[codes]).tolist()[:_MOST_NAMED])
-            log.warning("Took the code %s as a gap, for %s.", found, self.names(self._any(codes)))
-            rows = np.where(codes, np.nan, rows)
-        if any_true(far := (rows < self._least) | (rows > self._most)):
-            self._report_far(rows, far)
+    def cleaned(self, rows: NDArray[Any], what: str = "row") -> NDArray[Any]:
+        """With gaps in place of codes. Infinity is refused, and far values are reported."""
+        far_values = 0
+        # Most rows that are not plain only have gaps.
+        if any_true(rows < self._plain_least) or any_true(rows > self._plain_most):
+            self._refuse_infinity(rows, what)
+            rows = self._without_codes(rows)
+            far = (rows < self._least) | (rows > self._most)
+            if far_values := int(np.count_nonzero(far)):
+                self._report_far(rows, far)
         if counts := current_counts():
             counts.missing += int(np.count_nonzero(np.isnan(rows) & self.used))
-            counts.out_of_range += int(np.count_nonzero(far))
-        return rows, codes
+            counts.out_of_range += far_values
+        return rows
 
     def require_readings(self, rows: NDArray[Any], what: str) -> None:
         """Refuse rows that are all empty, and report empty ones among others."""
@@ -117,7 +124,7 @@ class Screen:
             )
         if len(empty):
             numbers = [str(row + 1) for row in empty[:_MOST_NAMED].tolist()]
-            where = f"{what} {_joined(numbers, len(empty))}"
+            where = f"{what} {cut_short(numbers, len(empty))}"
             log.warning("%s in %s: %s.", NO_READINGS, where, self._for_empty_rows)
 
     def centred(self, rows: NDArray[Any]) -> Floats:
@@ -133,7 +140,27 @@ class Screen:
     def names(self, chosen: Mask, most: int = _MOST_NAMED, counted: bool = True) -> str:
         (places,) = chosen.nonzero()
         names = [self.name(place) for place in places[:most].tolist()]
-        return _joined(names, len(places) if counted else len(names))
+        return cut_short(names, len(places) if counted else len(names))
+
+    def _refuse_infinity(self, rows: NDArray[Any], what: str) -> None:
+        if any_true(infinite := overflowing(rows)):
+            row = int(infinite.reshape(len(rows), -1).any(axis=1).argmax())
+            where = f" in {what} {row + 1}" if len(rows) > 1 else ""
+            raise InputError(f"{TOO_LARGE}, for {self.names(self._any(infinite[row]))}{where}")
+
+    def _without_codes(self, rows: NDArray[Any]) -> NDArray[Any]:
+        if not any_true(rows <= _HIGHEST_CODE):
+            return rows
+        low, high = self._low, self._high
+        if self._takes_any_unit:
+            others = np.where(np.isin(rows.astype(np.float32), CODES), np.nan, rows)
+            low, high = np.fmin.reduce(others, axis=None), np.fmax.reduce(others, axis=None)
+        codes = is_code(rows, low, high)
+        if not codes.any():
+            return rows
+        found = ", ".join(f"{code:g}" for code in np.unique(rows[codes]).tolist()[:_MOST_NAMED])
+        log.warning("Took the code %s as a gap, for %s.", found, self.names(self._any(codes)))
+        return np.where(codes, np.nan, rows)
 
     def _report_far(self, rows: NDArray[Any], far: Mask) -> None:
         if self._expects_incidents and self._may_be_incident(rows, far):
@@ -171,21 +198,20 @@ def precision(manifest: Manifest) -> Precision:
 
 def overflowing(values: NDArray[Any]) -> Mask:
     """Infinite, or so in float32."""
-    beyond: Mask = np.abs(values) > _LARGEST
+    beyond: Mask = np.abs(values) > LARGEST_FLOAT32
     return beyond
 
 
-def _series_name(manifest: Manifest, series: Indices, place: int) -> str:
-    node, measurement = divmod(int(series[place]), len(manifest.measurements))
-    name = f"node {quoted(manifest.nodes[node])}"
-    if len(manifest.measurements) == 1:
-        return name
-    return f"{quoted(manifest.measurements[measurement])} of {name}"
+def series_name(nodes: Sequence[str], measurements: Sequence[str], place: int) -> str:
+    """For a message about this place in a flattened `[nodes, measurements]`."""
+    node, measurement = divmod(place, len(measurements))
+    name = f"node {quoted(nodes[node])}"
+    return name if len(measurements) == 1 else f"{quoted(measurements[measurement])} of {name}"
+
+
+def _name_among(manifest: Manifest, series: Indices, index: int) -> str:
+    return series_name(manifest.nodes, manifest.measurements, int(series[index]))
 
 
 def _within_float32(bounds: Doubles, unknown: float) -> Doubles:
-    return np.nan_to_num(bounds, nan=unknown).clip(-_LARGEST, _LARGEST)
-
-
-def _joined(shown: list[str], count: int) -> str:
-    return ", ".join(shown) + (f" and {count - len(shown):,} more" if count > len(shown) else "")
+    return np.nan_to_num(bounds, nan=unknown).clip(-LARGEST_FLOAT32, LARGEST_FLOAT32)

@@ -5,39 +5,43 @@ uses, which are imported only then, since Polars is slow to import.
 """
 
 import struct
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache, partial
 from operator import itemgetter
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from upriver.app.inference.screening import Screen, overflowing
+from upriver.app.inference.forms import Signals, is_collection, is_table
+from upriver.app.inference.screening import Screen
 from upriver.app.inference.spreads import (
     arrival_fill,
     as_elapsed,
     refuse_other_processes,
     refuse_rounded_times,
 )
-from upriver.models.arrays import Floats, Indices, Mask, all_true, any_true, as_floats
+from upriver.models.arrays import (
+    LARGEST_FLOAT32,
+    Floats,
+    Indices,
+    Mask,
+    all_true,
+    any_true,
+    as_floats,
+)
 from upriver.models.bundle.manifest import Manifest
-from upriver.models.data.readings import Readings
 from upriver.models.data.spreads import NOT_REACHED
+from upriver.models.data.statistics import Series
 from upriver.models.errors import InputError, listing, quoted, unknown_node
 from upriver.models.graph.graph import Graph
+from upriver.models.incidents.incident import as_readings, precise
 
 if TYPE_CHECKING:
     from upriver.models.io.names import NodeFinder
 
-Signal = Sequence[float | None] | Mapping[Any, float | None]
-Signals = ArrayLike | Signal | Sequence[Signal] | Readings | Path
-
-_LARGEST = float(np.finfo(np.float32).max)
 _LONGEST_NAME_KEPT = 1000
 _SPARE_SPELLINGS = 64
-_TABLES = (str, Path, Readings)
+_MISTAKES_KEPT = 64
 
 
 def all_finite(values: Floats) -> bool:
@@ -45,7 +49,7 @@ def all_finite(values: Floats) -> bool:
 
 
 def check_fill(fill: float | None) -> None:
-    if fill is not None and not abs(fill) <= _LARGEST:
+    if fill is not None and not abs(fill) <= LARGEST_FLOAT32:
         raise InputError("`fill` must be a finite number within the range of float32")
 
 
@@ -53,8 +57,8 @@ class SignalReader:
     """Gives `[batch, nodes]` float32, with NaN for what is unobserved, less any large levels."""
 
     def __init__(self, manifest: Manifest, graph: Graph, centre: bool = True) -> None:
-        known, predicted = manifest.measurements, manifest.measurement
-        self._screen = Screen(manifest, known.index(predicted) if predicted else 0, centre)
+        self._measurement = manifest.predicted_position
+        self._screen = Screen(manifest, self._measurement, centre)
         self._dtype: type[Any] = self._screen.dtype
         self._manifest, self._process = manifest, manifest.process
         self._graph = graph
@@ -63,7 +67,7 @@ class SignalReader:
         self._pack = struct.Struct(f"{self._size}{np.dtype(self._dtype).char}").pack
         self._in_order = itemgetter(*graph.nodes)
         # Finding a near name costs hundreds of predictions, and clients repeat their mistakes.
-        self._unknown = lru_cache(64)(partial(unknown_node, nodes=graph.nodes))
+        self._unknown = lru_cache(_MISTAKES_KEPT)(partial(unknown_node, nodes=graph.nodes))
         self._required = np.full(self._size, not manifest.accepts_gaps)
         self._required[self.positions(manifest.ignored)] = False
 
@@ -84,10 +88,8 @@ class SignalReader:
             refuse_other_processes(self._process, rows)
         return self._screen.centred(rows)
 
-    def _cleaned(self, rows: Floats, fill: float | None, any_gaps: bool) -> Floats:
-        if any_true(infinite := overflowing(rows)):
-            raise InputError(f"infinity, or a value too large for float32, {self._at(infinite)}")
-        rows, codes = self._screen.cleaned(rows)
+    def _cleaned(self, given: Floats, fill: float | None, any_gaps: bool) -> Floats:
+        rows = self._screen.cleaned(given, "signal")
         gaps = np.isnan(rows)
         if fill is not None:
             return np.where(gaps, self._dtype(fill), rows)
@@ -98,7 +100,7 @@ class SignalReader:
             missing[blank] = False  # such a row gets no ranking, so it needs no value
         if any_true(missing):
             cause = f"no value (left out, null or NaN) {self._at(missing)}"
-            if (codes := codes & missing).any():
+            if (codes := missing & ~np.isnan(given)).any():
                 cause = f"a code for a gap, such as -999, {self._at(codes)}"
             raise InputError(
                 f"{cause}. This model was not trained for gaps: give those nodes a value, or set "
@@ -124,13 +126,17 @@ class SignalReader:
         position = self._graph.positions.get(name)
         return int(self.positions([name])[0]) if position is None else position
 
-    def alerted(self, names: Hashable | Iterable[Hashable]) -> list[str | None]:
-        """The nodes' own names, given one name or one for each signal. None stays None."""
-        one = isinstance(names, str) or (
-            isinstance(names, tuple) and str(names) in self._graph.positions
-        )
-        given = [names] if one or not isinstance(names, Iterable) else names
-        return [None if name is None else self._graph.nodes[self.position(name)] for name in given]
+    def by_node(self, names: Sequence[Any], values: Series) -> Series:
+        """`[rows, nodes, measurements]`, from values that have `names` along that axis."""
+        if names is self._manifest.nodes:
+            return values
+        positions = self.positions(names)
+        members = self._manifest.members
+        if _repeats(positions) or (members and not self._graph.positions.keys() >= set(names)):
+            return self._merged(list(map(str, names)), positions, values)
+        placed = np.full((len(values), self._size, values.shape[2]), np.nan, values.dtype)
+        placed[:, positions] = values
+        return placed
 
     @cached_property
     def _finder(self) -> "NodeFinder":
@@ -149,11 +155,9 @@ class SignalReader:
 
     def _rows(self, signals: Any) -> Floats:
         if isinstance(signals, dict):
-            if _is_column(next(iter(signals.values()), None)):
+            if is_collection(next(iter(signals.values()), None)):
                 return self._from_table(signals)
             signals = (signals,)
-        elif isinstance(signals, _TABLES) or hasattr(signals, "snapshots"):
-            return self._from_table(signals)
         elif not isinstance(signals, (list, tuple)):
             return self._from_array(signals)
         elif not signals or not hasattr(signals[0], "__len__"):
@@ -181,10 +185,11 @@ class SignalReader:
         return rows.astype(self._dtype, copy=False).tobytes()
 
     def _from_array(self, values: Any) -> Floats:
-        if hasattr(values, "columns"):  # a data frame is matched by name, never by position
-            return self._from_table(values)
-        if hasattr(values, "keys"):
-            return self._rows(dict(values))
+        if not isinstance(values, np.ndarray):
+            if is_table(values):  # a data frame is matched by name, never by position
+                return self._from_table(values)
+            if hasattr(values, "keys"):
+                return self._rows(dict(values))
         rows = as_floats(values, self._dtype)
         if rows.ndim not in (1, 2) or not len(np.atleast_2d(rows)):
             raise InputError(f"signals need the shape [batch, nodes], not {list(rows.shape)}")
@@ -195,32 +200,30 @@ class SignalReader:
         return rows.reshape(-1, self._size)
 
     def _by_name(self, signal: dict[Any, Any]) -> Floats:
-        positions = self.positions(list(signal))
         values = as_floats(list(signal.values()), self._dtype)
         if values.ndim != 1:
             raise InputError("a signal must hold only numbers, one for each node")
-        is_exact = signal.keys() <= self._graph.positions.keys()
-        if not is_exact and (self._manifest.members or _repeats(positions)):
-            return self._merged(list(map(str, signal)), positions, values)
-        rows = np.full((1, self._size), np.nan, self._dtype)
-        rows[0, positions] = values
-        return rows
+        row = np.full((1, len(values), len(self._manifest.measurements)), np.nan, self._dtype)
+        row[0, :, self._measurement] = values
+        return self.by_node(list(signal), row)[:, :, self._measurement]
 
-    def _merged(self, names: list[str], positions: Indices, values: Floats) -> Floats:
+    def _merged(self, names: list[str], positions: Indices, values: Series) -> Series:
         """Several names may stand for one node only as the members of a merged cycle."""
         from upriver.models.io.names import NodeFinder
         from upriver.models.io.tables.placing import by_node
 
-        counts = np.bincount(positions)
+        nodes, counts = self._graph.nodes, np.bincount(positions)
         for name, position in zip(names, positions, strict=True):
             if counts[position] > 1 and name not in self._finder.merged:
-                node = quoted(self._graph.nodes[position])
-                raise InputError(f"a signal names the node {node} more than once")
-        if usual := self._manifest.members:
-            own = NodeFinder([*self._graph.nodes, *self._finder.merged]).spellings(names)
-            readings = usual.merged(Readings(values[None, :, None], own), self._graph.nodes)
-            return readings.in_full().values[:, :, 0]
-        return by_node(values[None], positions, np.zeros_like(positions), self._size, 1)[:, :, 0]
+                raise InputError(f"node {quoted(nodes[position])} is given twice")
+        rows, _, count = values.shape
+        if members := self._manifest.members:
+            own = NodeFinder([*nodes, *self._finder.merged]).spellings(names)
+            readings = as_readings(values, own, self._manifest.measurements, None)
+            return precise(members.merged(readings, nodes))
+        measurements = np.tile(np.arange(count), len(names))
+        columns = values.reshape(rows, -1)
+        return by_node(columns, positions.repeat(count), measurements, self._size, count)
 
     def _from_table(self, source: Any) -> Floats:
         from upriver.app.inference.tables import read_model_table
@@ -233,10 +236,6 @@ class SignalReader:
         names = [self._graph.nodes[node] for node in np.flatnonzero(faulty[row])]
         nodes = f"node {quoted(names[0])}" if len(names) == 1 else f"nodes {listing(names)}"
         return f"for {nodes}" + (f" in signal {row + 1}" if len(faulty) > 1 else "")
-
-
-def _is_column(value: object) -> bool:
-    return isinstance(value, list | tuple) or bool(getattr(value, "shape", ()))
 
 
 def _repeats(positions: Indices) -> bool:

@@ -1,13 +1,13 @@
 """The readings of a simulated model: arrival times, and readings that belong to another process."""
 
 import math
-from collections.abc import Mapping
 from datetime import date
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from upriver.app.inference.forms import is_collection
 from upriver.app.inference.times import read_times
 from upriver.models.arrays import Floats
 from upriver.models.data.spreads import NOT_REACHED, NOT_REACHED_WORDS, Process, elapsed
@@ -28,13 +28,13 @@ def as_elapsed(signals: Any) -> Any:
         return elapsed(np.ma.filled(np.ma.atleast_1d(signals).astype(np.float64), np.nan))
     if hasattr(signals, "keys") and not hasattr(signals, "columns"):
         named = dict(signals)
-        if any(map(_is_collection, named.values())):
+        if any(map(is_collection, named.values())):
             return signals
-        return dict(zip(named, _row(list(named.values())), strict=True))
+        return dict(zip(named, _as_elapsed_row(list(named.values())), strict=True))
     if isinstance(signals, list | tuple) or (isinstance(signals, np.ndarray) and signals.ndim):
-        if any(map(_is_collection, signals)):
+        if any(map(is_collection, signals)):
             return [as_elapsed(signal) for signal in signals]
-        return _row(list(signals))
+        return _as_elapsed_row(list(signals))
     return signals
 
 
@@ -101,11 +101,7 @@ def _are_states(rows: Floats) -> Any:
     return are_codes & (unreached >= enough)
 
 
-def _is_collection(value: object) -> bool:
-    return isinstance(value, list | tuple | Mapping) or bool(getattr(value, "shape", ()))
-
-
-def _row(values: list[Any]) -> list[float]:
+def _as_elapsed_row(values: list[Any]) -> list[float]:
     times = [_time(value) for value in values]
     if len({is_date for time, is_date in times if abs(time) < NOT_REACHED}) > 1:
         raise InputError("a signal has both numbers and dates as arrival times. Use one kind")

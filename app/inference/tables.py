@@ -9,11 +9,10 @@ import numpy as np
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.codes import CODES, code_limit
 from upriver.models.errors import listing
-from upriver.models.io.options import TableOptions
+from upriver.models.io.options import MAX_CELLS, TableOptions
 from upriver.models.io.tables import SignalTable, TableSource
 from upriver.models.io.tables.arrivals import for_process
 from upriver.models.io.tables.merged import read_merged
-from upriver.models.io.tables.read import MAX_CELLS
 from upriver.models.notices import NoticeLog
 
 log = NoticeLog(__name__)

@@ -1,6 +1,7 @@
 """The `times` of a window's rows."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from numbers import Real
 from typing import Any
@@ -37,6 +38,23 @@ def read_times(times: Any) -> Moments:
     if len(np.unique(moments)) != len(moments):
         raise InputError("two rows have the same time in `times`")
     return moments
+
+
+def times_of_each(times: Any, windows: int) -> Sequence[Any]:
+    """`times` is one list for all the windows, or has a list for each."""
+    if times is None or isinstance(times, str) or not hasattr(times, "__len__"):
+        return [times] * windows
+    if isinstance(times, np.ndarray) and times.ndim == 1 and times.dtype != object:
+        return [times] * windows
+    listed = list(times)
+    if not any(isinstance(each, list | tuple | np.ndarray) for each in listed):
+        return [listed] * windows
+    if len(listed) != windows:
+        raise InputError(
+            f"give one list of `times` for all windows or one for each: there are {len(listed)} "
+            f"for {windows}"
+        )
+    return listed
 
 
 def _moment(time: Any) -> date | np.datetime64:

@@ -1,30 +1,33 @@
 """From windows as users give them to the tensor that a network takes, with every check."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from upriver.app.inference.screening import Screen, overflowing
+from upriver.app.inference.forms import Window, require_batch
+from upriver.app.inference.screening import Screen
 from upriver.app.inference.signals import SignalReader, check_fill
-from upriver.app.inference.times import read_times
-from upriver.models.arrays import Floats, Indices, Mask, any_true, as_columns, as_floats
+from upriver.app.inference.times import times_of_each
+from upriver.app.inference.window_parser import (
+    SizeCheck,
+    WindowParser,
+    measurement_position,
+    window_label,
+)
+from upriver.models.arrays import Floats, Indices, Mask
 from upriver.models.bundle.manifest import Manifest
-from upriver.models.data.readings import UNNAMED, Readings, find_measurement
+from upriver.models.data.readings import Readings
 from upriver.models.data.windows import step_numbers, usual_step_seconds
 from upriver.models.errors import InputError
+from upriver.models.incidents.incident import precise
 from upriver.models.notices import NoticeLog
 
 log = NoticeLog(__name__)
 
 # Rows that typically lie this many steps apart leave most of a window empty.
 _COARSE_STEP = 1.5
-
-Window: TypeAlias = Any
-"""`{"node": [oldest, ..., newest]}`, `{"node": {"measurement": [...]}}`, or an array
-`[time, nodes]` or `[time, nodes, measurements]`."""
-SizeCheck = Callable[[int, int], None]
-"""Takes the number of windows and of values in each, and raises if that is too much."""
 
 
 class WindowReader:
@@ -36,9 +39,9 @@ class WindowReader:
     def __init__(self, manifest: Manifest, signals: SignalReader, centre: bool = True) -> None:
         self._screen = Screen(manifest, None, centre)
         self._dtype: type[Any] = self._screen.dtype
-        self._name = self._screen.name
         self._manifest, self._signals = manifest, signals
         self._step_shape = len(manifest.nodes), len(manifest.measurements)
+        self._length = manifest.signature.readings.smallest_shape()[1] if manifest.window else 1
 
     def read(
         self,
@@ -48,39 +51,36 @@ class WindowReader:
         check_size: SizeCheck | None = None,
     ) -> Floats:
         """`times` has the time of each row: one list for all windows, or a list for each."""
-        if not len(windows):
-            raise InputError("`windows` needs at least one window")
-        if check_size:  # before any work, with the least that the batch can take
-            check_size(len(windows), self._values_in(self._length(1)))
-        parts = []
-        for number, own_times in enumerate(for_each_window(times, len(windows))):
-            try:
-                series, places = self._series(windows[number])
-                parts.append((series, places, self._ages(len(series), own_times)))
-            except InputError as error:
-                where = f"window {number + 1}" if len(windows) > 1 else "`window`"
-                raise InputError(f"{where}: {error}") from error
-        length = self._length(max(int(ages.max()) for *_, ages in parts) + 1)
-        if check_size:
-            check_size(len(windows), self._values_in(length))
-
+        require_batch(windows)
         check_fill(fill)
-        self.report_short(min(int(ages.max()) for *_, ages in parts) + 1)
-        batch = np.full((len(windows), length, self._values_in(1)), np.nan, self._dtype)
-        given = np.zeros((len(windows), length, 1), np.bool_)
-        for number, (series, places, ages) in enumerate(parts):
-            kept = ages < length
-            steps = length - 1 - ages[kept]
-            batch[number, steps[:, None], places] = series[kept]
+        count, length = len(windows), self._length
+        if check_size:
+            check_size(count, length * self._step_shape[0] * self._step_shape[1])
+        parser = WindowParser(self._manifest, check_size)
+        batch = np.full((count, length, *self._step_shape), np.nan, self._dtype)
+        given = np.zeros((count, length, 1), np.bool_)
+        shortest = length
+        for number, own_times in enumerate(times_of_each(times, count)):
+            try:
+                readings = parser.parse(windows[number], own_times)
+                ages = self._ages(readings)
+                kept = ages < length
+                steps = length - 1 - ages[kept]
+                batch[number, steps] = self._signals.by_node(
+                    readings.nodes, precise(readings)[kept]
+                )
+            except InputError as error:
+                raise type(error)(f"{window_label(number, count)}: {error}") from error
             given[number, steps] = True
-        batch = self._screened(batch, fill, given)
-        return batch.reshape(len(windows), length, *self._step_shape)
+            shortest = min(shortest, int(ages.max()) + 1)
+        self.report_short(shortest)
+        return self._screened(batch.reshape(count, length, -1), fill, given).reshape(batch.shape)
 
     def of_signals(self, signals: Floats) -> Floats:
         """Each signal as a window of one step."""
         self.report_short(1)
-        batch = np.full((len(signals), self._length(1), *self._step_shape), np.nan, signals.dtype)
-        batch[:, -1, :, self._measurement(None)] = signals
+        batch = np.full((len(signals), self._length, *self._step_shape), np.nan, signals.dtype)
+        batch[:, -1, :, measurement_position(None, self._manifest)] = signals
         return batch
 
     def checked(self, values: Floats, fill: float | None, any_gaps: bool = False) -> Floats:
@@ -93,10 +93,10 @@ class WindowReader:
         self._screen.require_readings(windows.reshape(*windows.shape[:2], -1), "window")
 
     def report_short(self, steps: int) -> None:
-        if steps < (length := self._length(steps)):
+        if steps < self._length:
             log.warning(
                 "The model looks at %d time steps, and was given %d: the earlier ones are gaps.",
-                length,
+                self._length,
                 steps,
             )
 
@@ -113,103 +113,21 @@ class WindowReader:
     ) -> Floats:
         """Only the `given` steps are filled: padding and skipped steps stay gaps."""
         if not self._screen.is_plain(rows):
-            self._refuse_infinity(rows.reshape(-1, rows.shape[-1]), range(rows.shape[-1]))
-            rows, _ = self._screen.cleaned(rows)
+            what = "window" if rows.ndim > 2 else "row"
+            rows = self._screen.cleaned(rows, what)
             if fill is not None:
                 rows = np.where(np.isnan(rows) & given, self._dtype(fill), rows)
             elif not any_gaps:
-                self._screen.require_readings(rows, "window" if rows.ndim > 2 else "row")
+                self._screen.require_readings(rows, what)
         return self._screen.centred(rows)
 
-    def _length(self, given: int) -> int:
-        declared = self._manifest.window
-        return declared if isinstance(declared, int) else given
-
-    def _values_in(self, steps: int) -> int:
-        return steps * self._step_shape[0] * self._step_shape[1]
-
-    def _series(self, window: Window) -> tuple[Floats, Indices]:
-        """`[rows, series]`, and each series' place in a flattened `[nodes, measurements]`."""
-        if isinstance(window, Mapping):
-            series, places = self._named_series(window)
-        else:
-            series, places = self._rows(window), np.arange(self._values_in(1))
-        self._refuse_infinity(series, places)
-        return series, places
-
-    def _rows(self, window: Window) -> Floats:
-        values = as_floats(window, self._dtype)
-        nodes, measurements = self._step_shape
-        flat = measurements == 1 and values.shape[1:] == (nodes,)
-        if not (flat or values.shape[1:] == self._step_shape) or not len(values):
-            shape = f"{nodes}" if measurements == 1 else f"{nodes}, {measurements}"
-            raise InputError(f"it needs the shape [time, {shape}], not {list(values.shape)}")
-        return values.reshape(len(values), -1)
-
-    def _named_series(self, window: Mapping[Any, Any]) -> tuple[Floats, Indices]:
-        by_place: dict[int, Any] = {}
-        for node, given in zip(self._signals.positions(list(window)), window.values(), strict=True):
-            for name, values in given.items() if isinstance(given, Mapping) else [(None, given)]:
-                place = int(node) * self._step_shape[1] + self._measurement(name)
-                if place in by_place:
-                    raise InputError(f"{self._name(place)} is given twice")
-                if not isinstance(values, list | None) and np.isscalar(values):
-                    raise InputError(f"{self._name(place)} needs a list, from oldest to newest")
-                if values is not None and len(values):
-                    by_place[place] = values
-        if not by_place:
-            raise InputError("it has no readings")
-        first = next(iter(by_place))
-        for place, values in by_place.items():
-            if len(values) != len(by_place[first]):
-                raise InputError(
-                    f"{self._name(place)} has {len(values)} values, and {self._name(first)} has "
-                    f"{len(by_place[first])}. Give every series the same steps, with null for a gap"
-                )
-        series = as_columns(by_place.values(), len(by_place[first]), self._dtype)
-        return series, np.array(list(by_place))
-
-    def _measurement(self, name: str | None) -> int:
-        """Readings that name none are of the one that the model predicts."""
-        known = self._manifest.measurements
-        if known == (UNNAMED,) or (name is None and len(known) == 1):
-            return 0
-        if (name := self._manifest.measurement if name is None else name) is None:
-            raise InputError("this model takes several measurements: name each, in a `window`")
-        return known.index(name) if name in known else find_measurement(str(name), known)
-
-    def _ages(self, rows: int, times: Any) -> Indices:
+    def _ages(self, readings: Readings) -> Indices:
         """How many steps each row lies before the newest."""
-        if times is None:
-            return np.arange(rows)[::-1]
-        moments = read_times(times)
-        if len(moments) != rows:
-            raise InputError(f"it has {rows} rows, and {len(moments)} `times`")
-        if self._manifest.forecast:
-            moments = self._manifest.forecast.timeline.without_closed(moments)
-        timed = Readings(np.empty((rows, 0, 0), np.float32), (), (), moments)
-        steps = step_numbers(timed, self._manifest.step_seconds)
-        self.report_coarse(timed)
+        if readings.times is None:
+            return np.arange(len(readings.values))[::-1]
+        if forecast := self._manifest.forecast:
+            readings = replace(readings, times=forecast.timeline.without_closed(readings.times))
+        steps = step_numbers(readings, self._manifest.step_seconds)
+        self.report_coarse(readings)
         ages: Indices = steps.max() - steps
         return ages
-
-    def _refuse_infinity(self, series: Floats, places: Indices | range) -> None:
-        if any_true(infinite := overflowing(series)):
-            name = self._name(int(places[infinite.any(axis=0).argmax()]))
-            raise InputError(f"infinity, or a value too large for float32, for {name}")
-
-
-def for_each_window(times: Any, windows: int) -> Sequence[Any]:
-    if times is None or isinstance(times, str) or not hasattr(times, "__len__"):
-        return [times] * windows
-    if isinstance(times, np.ndarray) and times.ndim == 1 and times.dtype != object:
-        return [times] * windows
-    times = list(times)
-    if not any(isinstance(each, list | tuple | np.ndarray) for each in times):
-        return [times] * windows
-    if len(times) != windows:
-        raise InputError(
-            f"give one list of `times` for all windows or one for each: there are {len(times)} "
-            f"for {windows}"
-        )
-    return list(times)

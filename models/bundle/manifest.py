@@ -130,6 +130,11 @@ class Manifest(_Record):
     def horizon(self) -> int:
         return int(self.signature.outputs[0].sizes.get("steps", 0))
 
+    @property
+    def predicted_position(self) -> int:
+        """Of `measurement` among `measurements`. A signal holds that one."""
+        return 0 if self.measurement is None else self.measurements.index(self.measurement)
+
     @model_validator(mode="before")
     @classmethod
     def _declare_format_1(cls, fields: Any) -> Any:

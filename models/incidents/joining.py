@@ -22,8 +22,8 @@ def joined(
 
     Tables without times lie side by side if they hold different series, and else end to end.
     """
-    if len(tables) == 1 and _has_axes(tables[0], nodes, measurements):
-        return _in_time_order(replace(tables[0], nodes=nodes))
+    if len(tables) == 1:
+        return _in_time_order(_on_axes(tables[0], nodes, measurements))
     places = [_places(table, nodes, measurements) for table in tables]
     times, rows = _timed_rows(tables) or (None, _untimed_rows(tables, places))
     dtype = np.result_type(*(precise(table) for table in tables))
@@ -69,11 +69,18 @@ def _dates(numbers: Moments) -> Moments:
     return microseconds.astype("datetime64[us]")
 
 
-def _has_axes(table: Readings, nodes: Sequence[str], measurements: Sequence[str]) -> bool:
-    return tuple(table.nodes) == tuple(nodes) and table.measurements == tuple(measurements)
+def _on_axes(table: Readings, nodes: Sequence[str], measurements: Sequence[str]) -> Readings:
+    if tuple(table.nodes) == tuple(nodes) and table.measurements == tuple(measurements):
+        return replace(table, nodes=nodes)
+    given, places = precise(table), _places(table, nodes, measurements)
+    rows, is_wanted = len(given), places >= 0
+    values = np.full((rows, len(nodes) * len(measurements)), np.nan, given.dtype)
+    values[:, places[is_wanted]] = given.reshape(rows, len(places))[:, is_wanted]
+    return as_readings(values.reshape(rows, len(nodes), -1), nodes, measurements, table.times)
 
 
 def _in_time_order(readings: Readings) -> Readings:
+    """Rows stay apart even where they share a time."""
     if readings.times is None or (readings.times[1:] >= readings.times[:-1]).all():
         return readings
     return rows_of(readings, np.argsort(readings.times, kind="stable"))
@@ -84,7 +91,7 @@ def _places(table: Readings, nodes: Sequence[str], measurements: Sequence[str]) 
 
     def positions(own: Sequence[str], names: Sequence[str]) -> Indices:
         position = {name: index for index, name in enumerate(names)}
-        return np.array([position.get(name, -1) for name in own])
+        return np.array([position.get(name, -1) for name in own], np.int64)
 
     node, measured = positions(table.nodes, nodes), positions(table.measurements, measurements)
     places = node[:, None] * len(measurements) + measured
@@ -99,8 +106,6 @@ def _timed_rows(tables: Sequence[Readings]) -> tuple[Moments, list[Indices]] | N
         raise InputError(
             "only some of the tables have a column of times: to be joined, all need one"
         )
-    if len(times) == 1:  # its rows stay apart even where they share a time
-        return np.sort(times[0]), [np.argsort(np.argsort(times[0], kind="stable"))]
     if any(len(np.unique(own)) < len(own) for own in times):
         raise InputError(
             "two rows of a table have the same time, so it cannot be joined to another"

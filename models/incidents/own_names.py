@@ -1,16 +1,21 @@
 """The names under which a table has readings: nodes, their pods, and services that are new."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
+from upriver.models.errors import InputError, quoted
+from upriver.models.graph.merge import members
 from upriver.models.incidents.pods import POD_OF, service_of
 from upriver.models.io.columns.kinds import holds_numbers, holds_text
 from upriver.models.io.columns.titles import is_identifier, is_label_title
 from upriver.models.io.names import NodeFinder, cleaned, words
 from upriver.models.io.options import TableOptions
 from upriver.models.io.raw_table import RawTable, fetcher
+from upriver.models.io.tables.misspellings import refuse_misspellings
 from upriver.models.io.tables.wide.compound import CompoundTitles, compound_titles
 
 _NODE_WORDS = ("service", "node", "site", "station", "sensor", "gauge", "app", "component", "host")
@@ -23,7 +28,11 @@ class Services:
     """Finds the node that a name stands for, or else the new service."""
 
     def __init__(self, nodes: Sequence[str]) -> None:
-        self.nodes, self._finder = nodes, NodeFinder(nodes)
+        self.nodes, self._finder, self._known = nodes, NodeFinder(nodes), set(nodes)
+
+    def __contains__(self, service: str) -> bool:
+        """Whether it is a node, and not new."""
+        return service in self._known
 
     def of(self, names: Sequence[str], are_pods: bool = False) -> dict[str, str]:
         """Where the names `are_pods`, `db-0` stands for `db` even if that is no node."""
@@ -38,7 +47,25 @@ class Services:
 
     def count(self, names: Sequence[str]) -> int:
         """How many different nodes these names stand for."""
-        return len(set(self.of(names).values()) & set(self.nodes))
+        return len(set(self.of(names).values()) & self._known)
+
+    def respelled(self, names: Sequence[str], table: str) -> tuple[str, ...]:
+        """With each node as the graph spells it. The members of a merged node stay apart."""
+        pairs = zip(names, self._finder.find(names), strict=True)
+        own = tuple(
+            name if node < 0 or members(self.nodes[node]) else self.nodes[node]
+            for name, node in pairs
+        )
+        for name, count in Counter(own).items():
+            if count > 1:
+                raise InputError(f"{table}: node {quoted(name)} is given twice")
+        return own
+
+    def refuse_misspelt(self, table: str, heard: Set[str]) -> None:
+        """Of the services that have readings, a new one may be a node that has none, misspelt."""
+        if new := sorted(heard - self._known):
+            present = np.array([node in heard for node in self.nodes], np.bool_)
+            refuse_misspellings(table, self.nodes, present, [], new)
 
 
 def own_names(

@@ -12,11 +12,9 @@ from upriver.models.errors import InputError, listing
 from upriver.models.incidents.own_names import Services, is_pod_title, own_names
 from upriver.models.io.files.margins import without_margins
 from upriver.models.io.names import NodeFinder, distinct
-from upriver.models.io.options import Period, TableOptions
+from upriver.models.io.options import MAX_CELLS, Period, TableOptions
 from upriver.models.io.raw_table import RawTable
 from upriver.models.io.tables import SignalTable, TableSource, read_table
-from upriver.models.io.tables.misspellings import refuse_misspellings
-from upriver.models.io.tables.read import MAX_CELLS
 from upriver.models.io.tables.request import TableRequest
 from upriver.models.notices import NoticeLog
 
@@ -120,10 +118,7 @@ def _read(source: TableSource, expected: Expected) -> Recording:
         exact=expected.exact,
         code_limits=expected.code_limits,
     )
-    heard = {own[name] for name in compress(own, table.present)}
-    if new := sorted(heard - set(expected.nodes)):
-        present = np.array([node in heard for node in expected.nodes], np.bool_)
-        refuse_misspellings(table.name, expected.nodes, present, [], new)
+    services.refuse_misspelt(table.name, {own[name] for name in compress(own, table.present)})
     return Recording(table, own)
 
 

@@ -10,6 +10,8 @@ from upriver.models.errors import InputError, listing
 
 Period = Literal["minute", "hour", "day", "week", "month"]
 
+MAX_CELLS = 2_000_000_000
+"""The most readings that are taken from one table."""
 NO_WEIGHTS = "none"
 """As `weight_column`, it passes over the weights that a file has."""
 

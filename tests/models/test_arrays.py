@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from upriver.models.arrays import as_columns, as_floats
+from upriver.models.arrays import as_floats
 from upriver.models.errors import InputError
 
 
@@ -24,7 +24,6 @@ def test_uneven_lists_are_refused_even_if_their_count_would_fit(rows):
         as_floats(rows)
 
 
-def test_series_become_columns_whatever_holds_them():
-    series = [[1, 2], [None, 4], np.array([5, 6]), [1e39, 8]]
-    expected = [[1, np.nan, 5, np.inf], [2, 4, 6, 8]]
-    np.testing.assert_array_equal(as_columns(series, 2, np.float32), expected)
+def test_rows_are_read_whatever_holds_them():
+    rows = [[1, 2], [None, 4], np.array([5, 6]), (1e39, 8)]
+    np.testing.assert_array_equal(as_floats(rows), [[1, 2], [np.nan, 4], [5, 6], [np.inf, 8]])

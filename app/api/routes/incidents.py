@@ -21,7 +21,7 @@ from upriver.app.api.routes.predictions import Claim
 from upriver.app.api.service import Service, TheService
 from upriver.app.api.wire.decoding import decode_json
 from upriver.app.registry.errors import NotFoundError
-from upriver.app.tasks.sources.alerts import alerted_position
+from upriver.app.tasks.sources.alerted import alerted_position
 
 router = APIRouter(prefix="/v1", tags=["incidents"])
 

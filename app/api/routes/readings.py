@@ -70,7 +70,7 @@ def _one_row(
     table = read_csv(body, manifest, limits)
     if row > len(table.values):
         raise InputError(f"the table has no row {row}: it has {len(table.values):,}")
-    signal = _shown(manifest, table.values[row - 1])
+    signal = _shown(manifest, table.values[row - 1 : row, :, manifest.predicted_position])[0]
     others = islice(table.extras.items(), _OTHER_COLUMNS)
     fields = {
         "rows": len(table.values),
@@ -96,21 +96,20 @@ def _recent_rows(
     table = ForecastTable.read(ForecastReader(manifest, reader), body, max_cells=limits.values)
     read = table.table.readings().in_full()
     times = np.arange(1, len(read.values) + 1) if read.times is None else read.times
-    values = read.values[:, :, read.measurement_index(manifest.measurement or "")]
+    values = read.values[:, :, manifest.predicted_position]
     # Later rows may hold only the drivers' coming values.
     rows = np.flatnonzero(~np.isnan(values).all(axis=1))
     count = max(_FEWEST_RECENT_ROWS, _RECENT_HORIZONS * manifest.horizon)
     rows = rows[np.argsort(times[rows], kind="stable")][-count:]
-    cells = np.repeat(values[rows, :, None], len(manifest.measurements), axis=2)
-    series = np.reshape([_shown(manifest, row) for row in cells], (len(rows), len(manifest.nodes)))
+    series = _shown(manifest, values[rows])
     return {
         "times": as_text(times[rows]).tolist(),
         "series": dict(zip(manifest.nodes, np.ascontiguousarray(series.T), strict=True)),
     }
 
 
-def _shown(manifest: Manifest, row: Floats) -> Floats:
-    """The predicted measurement of `[nodes, measurements]`, with codes such as -999 as gaps."""
-    shown = manifest.measurements.index(manifest.measurement) if manifest.measurement else 0
-    cells, _ = Screen(manifest, None, centre=False).cleaned(row.ravel())
-    return cells.reshape(row.shape)[:, shown]
+def _shown(manifest: Manifest, signals: Floats) -> Floats:
+    """`[rows, nodes]` of the predicted measurement, with codes such as -999 as gaps."""
+    if not len(signals):
+        return signals
+    return Screen(manifest, manifest.predicted_position, centre=False).cleaned(signals)

@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from upriver.app.inference.forms import Window
 from upriver.app.inference.inputs import InputReader
-from upriver.app.inference.windows import Window
 from upriver.models.arrays import Floats, as_floats
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.readings import find_measurement

@@ -64,7 +64,7 @@ def examples(bundle: Bundle, options: EvaluateOptions) -> "Examples":
     manifest = bundle.manifest
     windows = _table(manifest, options).inputs(_start(options)).windows
     assert isinstance(windows, Windows)
-    measurement = manifest.measurements.index(manifest.measurement or "")
+    measurement = manifest.predicted_position
     series = windows.values[:, :, measurement]
     latest = np.empty_like(series)
     latest[windows.order] = carried_forward(series[windows.order])

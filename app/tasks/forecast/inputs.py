@@ -6,22 +6,26 @@ from typing import Any
 
 import numpy as np
 
+from upriver.app.inference.forms import (
+    Window,
+    is_collection,
+    refuse_times_beside_table,
+    require_one_form,
+)
 from upriver.app.inference.inputs import Batch, InputReader
 from upriver.app.inference.times import read_times
-from upriver.app.inference.windows import Window
 from upriver.app.tasks.forecast.coming import Coming, read_coming, with_drivers_at_nodes
-from upriver.app.tasks.forecast.query import ForecastInputs
+from upriver.app.tasks.forecast.query import ROW_NUMBERS, ForecastInputs
 from upriver.models.arrays import Floats
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.readings import Moments
 from upriver.models.data.timeline import Timeline, as_text
 from upriver.models.data.windows import Windows
-from upriver.models.errors import InputError, listing, quoted
+from upriver.models.errors import InputError, cut_short, listing, quoted
 from upriver.models.notices import NoticeLog
 
 log = NoticeLog(__name__)
 
-_ROW_NUMBERS = Timeline(kind="rows")
 _MOST_NAMED = 5
 
 
@@ -45,8 +49,7 @@ class ForecastReader:
         fill: float | None,
     ) -> ForecastInputs:
         """From the arguments of a Python caller."""
-        if sum(given is not None for given in (signals, window, windows)) != 1:
-            raise InputError("give one of `signals`, `window` and `windows`")
+        require_one_form(signals, window, windows)
         single = window if signals is None else signals
         is_plain = isinstance(single, Mapping | list | tuple | np.ndarray)
         if windows is not None or (is_plain and (signals is None or times is not None)):
@@ -54,8 +57,7 @@ class ForecastReader:
                 raise InputError("`start` and `known_drivers` go with a table, given as `signals`")
             given = self.with_drivers_at_nodes([single] if windows is None else windows)
             return self.placed(self.reader.from_windows(given, times, fill), given, times, coming)
-        if times is not None:
-            raise InputError("a table has its times in a column, and takes no `times`")
+        refuse_times_beside_table(times)
         from upriver.app.tasks.forecast.tables import ForecastTable  # slow to import
 
         table = ForecastTable.read(self, np.array(single) if isinstance(single, list) else single)
@@ -104,7 +106,7 @@ class ForecastReader:
     def untimed(self, batch: Batch, rows: Moments, coming: Floats | None) -> ForecastInputs:
         self._report_never_read(batch)
         self._report_unplaced()
-        return ForecastInputs(batch, rows, _ROW_NUMBERS, None, coming)
+        return ForecastInputs(batch, rows, ROW_NUMBERS, None, coming)
 
     def _report_left_out(self, batch: Floats) -> None:
         if not np.isnan(batch[:, -1]).any():
@@ -117,15 +119,14 @@ class ForecastReader:
         names = [f"driver {quoted(name)}" for name in unheard if name in self.facts.drivers]
         names += [f"node {quoted(name)}" for name in nodes]
         if names:
-            more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-            shown = ", ".join(names[:_MOST_NAMED])
-            log.warning("A window has no readings for %s%s: taken as unknown.", shown, more)
+            shown = cut_short(names[:_MOST_NAMED], len(names))
+            log.warning("A window has no readings for %s: taken as unknown.", shown)
 
     def _report_never_read(self, batch: Batch) -> None:
         manifest = self.manifest
         if manifest.ranges is None or None not in manifest.ranges.low:
             return
-        measurement = manifest.measurements.index(manifest.measurement or "")
+        measurement = manifest.predicted_position
         lows = manifest.ranges.low[measurement :: len(manifest.measurements)]
         values = batch.values[None] if isinstance(batch, Windows) else batch
         unread = np.isnan(values[..., measurement]).all(axis=(0, 1)) & np.isnan(
@@ -156,6 +157,9 @@ def dates_from_numbers(numbers: Moments) -> Moments:
 
 
 def _rows_in(window: Window) -> int:
-    if isinstance(window, Mapping):
-        return max(map(_rows_in, window.values()), default=0)
-    return 0 if window is None else len(window)
+    """Of a window that was parsed before. A lone row or number may stand without its list."""
+    if not isinstance(window, Mapping):
+        return len(window) if is_collection(next(iter(window))) else 1
+    by_node = (own.values() if isinstance(own, Mapping) else [own] for own in window.values())
+    lengths = (len(series) for own in by_node for series in own if hasattr(series, "__len__"))
+    return next(filter(None, lengths), 1)

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from upriver.app.inference.inputs import Batch
 from upriver.app.inference.query import ModelInfo
 from upriver.models.arrays import Floats
 from upriver.models.data.readings import Moments
 from upriver.models.data.timeline import Timeline
 from upriver.models.notices import Noticed
+
+ROW_NUMBERS = Timeline(kind="rows")
+"""The timeline of rows that have no times."""
 
 
 @dataclass(slots=True, eq=False)
@@ -48,8 +49,6 @@ class ForecastQuery:
         self.rows, self.answer = len(given.windows), given.answer
         self.outputs = model.output_names if interval else model.output_names[:1]
         self.inputs: dict[str, Batch] = {"window": given.windows}
-        for spec in model.manifest.signature.inputs[1:]:
-            values = given.clock if spec.name == "clock" else given.coming
-            if values is None:
-                values = np.broadcast_to(spec.absent(), spec.smallest_shape(self.rows))
-            self.inputs[spec.name] = values
+        for name in model.input_names[1:]:
+            values = given.clock if name == "clock" else given.coming
+            self.inputs[name] = model.absent(name, self.rows) if values is None else values

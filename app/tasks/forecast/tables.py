@@ -20,10 +20,9 @@ from upriver.models.data.readings import Moments
 from upriver.models.data.timeline import as_text
 from upriver.models.data.windows import Windows
 from upriver.models.errors import InputError, quoted
-from upriver.models.io.options import TableOptions
+from upriver.models.io.options import MAX_CELLS, TableOptions
 from upriver.models.io.tables import SignalTable, TableSource
 from upriver.models.io.tables.drivers import shared_driver, with_shared_drivers
-from upriver.models.io.tables.read import MAX_CELLS
 from upriver.models.notices import NoticeLog
 
 log = NoticeLog(__name__)
@@ -82,7 +81,7 @@ class ForecastTable:
     def _origins(self, every: Windows, times: Moments, start: Any) -> Indices:
         _, rows = np.unique(every.steps, return_index=True)
         if self.model.facts.drivers:  # later rows hold only the drivers' coming values
-            measurement = every.readings.measurement_index(self.model.manifest.measurement or "")
+            measurement = self.model.manifest.predicted_position
             observed = np.flatnonzero(~np.isnan(every.values[rows, :, measurement]).all(axis=1))
             if not len(observed):
                 raise InputError(

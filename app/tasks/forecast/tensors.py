@@ -4,9 +4,8 @@ import numpy as np
 
 from upriver.app.api.wire.tensors import ServedOutput, TensorArguments
 from upriver.app.inference.query import ModelInfo
-from upriver.app.tasks.forecast.query import ForecastInputs, ForecastQuery
+from upriver.app.tasks.forecast.query import ROW_NUMBERS, ForecastInputs, ForecastQuery
 from upriver.models.bundle.manifest import Manifest
-from upriver.models.data.timeline import Timeline
 from upriver.models.errors import InputError
 
 
@@ -26,5 +25,5 @@ def query(model: ModelInfo, given: TensorArguments) -> ForecastQuery:
         raise InputError("`clock` must be finite, or NaN where it is not known")
     if coming is not None:
         coming = model.reader.windows.checked(coming, None, any_gaps=True)
-    inputs = ForecastInputs(given.readings, np.zeros(rows), Timeline(kind="rows"), clock, coming)
+    inputs = ForecastInputs(given.readings, np.zeros(rows), ROW_NUMBERS, clock, coming)
     return ForecastQuery(model, inputs, "lower" in given.wanted or "upper" in given.wanted)

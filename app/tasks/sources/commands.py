@@ -13,7 +13,7 @@ import numpy as np
 from upriver.app.tasks.columns import Columns, passed_through
 from upriver.app.tasks.options import EvaluateOptions, PredictOptions
 from upriver.app.tasks.sources.columns import answer_columns
-from upriver.app.tasks.sources.windows import IncidentReader, takes_only_windows
+from upriver.app.tasks.sources.incidents import IncidentReader, takes_only_windows
 from upriver.models.bundle.bundle import Bundle
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.errors import InputError

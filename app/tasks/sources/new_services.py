@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from upriver.app.inference.windows import SizeCheck
+from upriver.app.inference.window_parser import SizeCheck
 from upriver.app.tasks.sources.findings import early_rows, movement
 from upriver.models.arrays import Floats, Indices, Mask
 from upriver.models.data.levels import large_levels

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from upriver.app.inference.forms import Signals, Window, require_one_form
 from upriver.app.inference.inputs import InputReader
-from upriver.app.inference.signals import Signals, check_fill
-from upriver.app.inference.windows import SizeCheck
+from upriver.app.inference.signals import check_fill
+from upriver.app.inference.window_parser import SizeCheck
+from upriver.app.tasks.sources.incidents import IncidentReader, are_tables, takes_only_windows
 from upriver.models.arrays import Floats
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.statistics import Series, mean
@@ -25,6 +27,38 @@ class Observed:
     the readings were, since a value made up on one side alone would look like a change."""
     incidents: Sequence[Incident] | None = None
     """What they were made from, where that was windows."""
+
+
+@dataclass(slots=True)
+class SourceArguments:
+    """The readings that `sources` takes in Python, for a local model and a served one alike."""
+
+    signals: Signals | None
+    window: Window | None
+    windows: Sequence[Window] | None
+    times: Any
+    baseline: Any
+    incident_list: Any
+
+    def incidents(self, manifest: Manifest) -> list[Incident] | None:
+        """None where the readings are signals."""
+        signals, window, listed = self.signals, self.window, self.incident_list
+        require_one_form(signals, window, self.windows)
+        if signals is not None and takes_only_windows(manifest) and are_tables(signals):
+            signals, window = None, signals
+        if signals is None:
+            reader = IncidentReader(manifest)
+            return reader.read(window, self.windows, self.times, self.baseline, listed)
+        if self.times is not None or listed is not None:
+            raise InputError("`times` and `incidents` go with a `window`")
+        return None
+
+    def observed(self, manifest: Manifest, reader: InputReader, fill: float | None) -> Observed:
+        if incidents := self.incidents(manifest):
+            return of_incidents(manifest, reader, incidents, fill)
+        assert self.signals is not None
+        readings = reader.from_signals(self.signals, fill)
+        return of_signals(manifest, reader, readings, self.baseline, fill)
 
 
 def of_signals(

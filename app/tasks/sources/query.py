@@ -7,11 +7,10 @@ import numpy as np
 from upriver.app.inference.query import ModelInfo
 from upriver.app.inference.ranking import holding_share, largest
 from upriver.app.inference.signals import all_finite
-from upriver.app.inference.windows import SizeCheck
+from upriver.app.inference.window_parser import SizeCheck
 from upriver.app.tasks.sources import explanation
-from upriver.app.tasks.sources.alerts import Alerted as Alerted
-from upriver.app.tasks.sources.alerts import alerted_position, for_each_row
-from upriver.app.tasks.sources.answer import Sources as Sources
+from upriver.app.tasks.sources.alerted import Alerted, alerted_position, for_each_row
+from upriver.app.tasks.sources.answer import Sources
 from upriver.app.tasks.sources.findings import Finding, finding, silence
 from upriver.app.tasks.sources.new_services import NewServices, new_names
 from upriver.app.tasks.sources.observed import Observed
@@ -21,15 +20,15 @@ from upriver.models.arrays import Floats, Mask
 from upriver.models.errors import InputError, quoted
 from upriver.models.incidents.incident import measurement_of_alert
 from upriver.models.notices import NoticeLog, current_counts
+from upriver.models.scores import COVERAGE
 
 log = NoticeLog(__name__)
 
-_SET_PROBABILITY = 0.9
 _LIKELY = 0.5
 
 
 @dataclass(slots=True)
-class Asked:
+class SourceOptions:
     """What a question holds beside its readings. Alerts add to those of the incidents."""
 
     top_k: int = 3
@@ -41,7 +40,11 @@ class Asked:
 
 class SourceQuery:
     def __init__(
-        self, model: ModelInfo, observed: Observed, asked: Asked, check: SizeCheck | None = None
+        self,
+        model: ModelInfo,
+        observed: Observed,
+        asked: SourceOptions,
+        check: SizeCheck | None = None,
     ) -> None:
         if asked.top_k < 1:
             raise InputError("`top_k` must be at least 1")
@@ -179,9 +182,9 @@ class SourceQuery:
         members = probabilities >= manifest.set_threshold
         if manifest.process or (manifest.window and not manifest.multiple_sources):
             members &= manifest.set_threshold > 0
-            members |= holding_share(probabilities, _SET_PROBABILITY)
+            members |= holding_share(probabilities, COVERAGE)
         elif has_doubts is not None and has_doubts.any():
-            members |= holding_share(probabilities, _SET_PROBABILITY) & has_doubts[:, None]
+            members |= holding_share(probabilities, COVERAGE) & has_doubts[:, None]
         np.put_along_axis(members, sources.top[:, :1], True, axis=1)
         return members if sources.possible is None else members & sources.possible
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from upriver.app.client.session import ModelSession, joined
-from upriver.app.tasks.sources.alerts import for_each_row
-from upriver.app.tasks.sources.asking import Given
+from upriver.app.tasks.sources.alerted import for_each_row
+from upriver.app.tasks.sources.answer import Sources
 from upriver.app.tasks.sources.findings import Finding
 from upriver.app.tasks.sources.new_services import new_names
-from upriver.app.tasks.sources.observed import Observed
-from upriver.app.tasks.sources.query import Asked, Sources
+from upriver.app.tasks.sources.observed import Observed, SourceArguments
+from upriver.app.tasks.sources.query import SourceOptions
 from upriver.models.data.readings import Readings
 from upriver.models.incidents.incident import Incident, precise
 
@@ -23,7 +23,9 @@ _Alerts = dict[str, list[list[str]]]
 """`alerted` and `alerted_measurement` where they are given, with the names for each row."""
 
 
-def ask(session: ModelSession, given: Given, fill: float | None, asked: Asked) -> Sources:
+def ask(
+    session: ModelSession, given: SourceArguments, fill: float | None, asked: SourceOptions
+) -> Sources:
     options = {"top_k": asked.top_k, "source_set": asked.source_set, "explain": asked.explain}
     nodes, incidents = session.manifest.nodes, given.incidents(session.manifest)
     if incidents is None:
@@ -37,7 +39,7 @@ def ask(session: ModelSession, given: Given, fill: float | None, asked: Asked) -
     return sources
 
 
-def _alerts(session: ModelSession, asked: Asked, rows: int) -> _Alerts:
+def _alerts(session: ModelSession, asked: SourceOptions, rows: int) -> _Alerts:
     given = {"alerted": asked.alerted, "alerted_measurement": asked.alerted_measurement}
     known = {*session.manifest.nodes, *session.manifest.measurements}
     return {
@@ -48,7 +50,7 @@ def _alerts(session: ModelSession, asked: Asked, rows: int) -> _Alerts:
 
 
 def _ask_signals(
-    session: ModelSession, observed: Observed, asked: Asked, options: dict[str, Any]
+    session: ModelSession, observed: Observed, asked: SourceOptions, options: dict[str, Any]
 ) -> list[dict[str, Any]]:
     rows, before = observed.readings, observed.baseline
     if session.reader.is_windowed:
@@ -69,7 +71,10 @@ def _briefly(names: list[list[str]]) -> Any:
 
 
 def _ask_windows(
-    session: ModelSession, incidents: Sequence[Incident], asked: Asked, options: dict[str, Any]
+    session: ModelSession,
+    incidents: Sequence[Incident],
+    asked: SourceOptions,
+    options: dict[str, Any],
 ) -> list[dict[str, Any]]:
     none: list[list[str]] = [[] for _ in incidents]
     given = _alerts(session, asked, len(incidents))

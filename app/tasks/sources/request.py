@@ -23,8 +23,8 @@ from upriver.app.api.wire.requests import (
 from upriver.app.inference.query import ModelInfo
 from upriver.app.serving.limits import BatchLimits
 from upriver.app.tasks.sources import observed
+from upriver.app.tasks.sources.incidents import IncidentReader, takes_only_windows
 from upriver.app.tasks.sources.observed import Observed
-from upriver.app.tasks.sources.windows import IncidentReader, takes_only_windows
 from upriver.models.data.windows import Windows
 from upriver.models.errors import InputError
 
@@ -157,7 +157,7 @@ def _of_signals(
         limits.check(len(baseline), model.reader.row_values)
     elif isinstance(baseline, dict) and isinstance(next(iter(baseline.values()), 0), list | dict):
         limits.require_thread()
-        baseline = IncidentReader(model.manifest, None, limits.check).rows(baseline, "`baseline`")
+        baseline = IncidentReader(model.manifest, None, limits.check).baseline_rows(baseline)
     return observed.of_signals(
         model.manifest, model.reader, readings, baseline, request.fill
     ), single

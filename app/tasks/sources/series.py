@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from upriver.app.tasks.sources.alerts import Alerted, for_each_row
+from upriver.app.tasks.sources.alerted import Alerted, for_each_row
 from upriver.app.tasks.sources.answer import Sources
 from upriver.app.tasks.sources.findings import movement
 from upriver.models.data.readings import Readings

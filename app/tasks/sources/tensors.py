@@ -2,9 +2,9 @@
 
 from upriver.app.api.wire.tensors import ServedOutput, TensorArguments
 from upriver.app.inference.query import ModelInfo
+from upriver.app.tasks.sources.incidents import takes_only_windows
 from upriver.app.tasks.sources.observed import of_signals
-from upriver.app.tasks.sources.query import Asked, SourceQuery
-from upriver.app.tasks.sources.windows import takes_only_windows
+from upriver.app.tasks.sources.query import SourceOptions, SourceQuery
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.tensors import TensorSpec, snapshot_signature
 from upriver.models.errors import InputError
@@ -38,7 +38,7 @@ def query(model: ModelInfo, given: TensorArguments) -> SourceQuery:
     if baseline is not None:  # one for all is repeated for each
         given.limits.check(len(given.readings), baseline[0].size)
     observed = of_signals(model.manifest, model.reader, given.readings, baseline, parameters.fill)
-    asked = Asked(1, parameters.alerted, parameters.alerted_measurement)
+    asked = SourceOptions(1, parameters.alerted, parameters.alerted_measurement)
     query = SourceQuery(model, observed, asked)
     if query.blank is not None:
         raise InputError(

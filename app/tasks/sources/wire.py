@@ -12,7 +12,8 @@ from upriver.app.api.wire.answers import AnswerSchema, FromModel, by_name, raw_r
 from upriver.app.api.wire.requests import RAW_TYPE
 from upriver.app.api.wire.streaming import json_reply
 from upriver.app.serving.limits import BatchLimits
-from upriver.app.tasks.sources.query import Asked, SourceQuery, Sources
+from upriver.app.tasks.sources.answer import Sources
+from upriver.app.tasks.sources.query import SourceOptions, SourceQuery
 from upriver.app.tasks.sources.request import ArrivalRequest, SourceReader, SourceRequest
 from upriver.app.tasks.sources.series import series_of_each
 from upriver.models.arrays import Floats
@@ -77,7 +78,7 @@ class DecodedSources:
             limits.require_thread()
         if observed.incidents:
             limits.check(len(observed.incidents) * min(request.top_k, len(info.manifest.nodes)), 1)
-        asked = Asked(
+        asked = SourceOptions(
             request.top_k,
             request.alerted,
             request.alerted_measurement,

@@ -16,7 +16,7 @@ from upriver.models.io.columns.written_numbers import NotANumberError
 from upriver.models.io.files.input_file import InputFile, open_array, open_file, parsing
 from upriver.models.io.files.margins import without_margins
 from upriver.models.io.names import NodeFinder
-from upriver.models.io.options import NeedsOptionError, Period, TableOptions
+from upriver.models.io.options import MAX_CELLS, NeedsOptionError, Period, TableOptions
 from upriver.models.io.raw_table import RawTable
 from upriver.models.io.tables.aliases import with_aliases
 from upriver.models.io.tables.arrays import read_array, read_readings
@@ -37,7 +37,6 @@ before, or an array in node order."""
 Prepare: TypeAlias = Callable[[RawTable, TableRequest], tuple[RawTable, TableRequest]]
 """Rewrites a table once it is open, before its layout is found."""
 
-MAX_CELLS = 2_000_000_000
 _PLAIN_ADVICE = "Send a header of node names, and a row for each observation"
 
 

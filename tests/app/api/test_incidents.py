@@ -96,7 +96,7 @@ def test_a_repeated_alert_in_the_query_adds_to_the_first(post):
     ("body", "cause"),
     [
         ({"window": {}}, "no usable reading"),
-        ({"windows": []}, "`windows` is a list of windows"),
+        ({"windows": []}, "at least one window"),
         ({"window": {"sea": [1]}}, "several measurements"),
         ({"window": {"sea": {"cpus": [1]}}}, "did you mean 'cpu'"),
         ({"window": {"rivr": {"cpu": [1]}}}, "none for the node 'river'"),

@@ -74,7 +74,7 @@ def test_one_signal_however_it_is_written(signal):
 
 def test_names_that_clash_or_are_unknown_are_refused():
     reader = reader_of()
-    with pytest.raises(InputError, match="names the node 'spring' more than once"):
+    with pytest.raises(InputError, match="node 'spring' is given twice"):
         reader.read({"spring": 1, "Spring": 2}, None)
     for _ in range(2):
         with pytest.raises(InputError, match=r"unknown node 'Sprng' \(did you mean 'spring'"):
@@ -87,19 +87,13 @@ def test_a_merged_node_takes_the_mean_of_its_members():
     assert reader_of(("a ⇄ b", "c")).read({"a": 1, "b": 3, "c": 5}, None).tolist() == [[2, 5]]
 
 
-def test_alerted_nodes_are_found_like_any_other():
-    reader = reader_of((*NODES, "(0, 1)"))
-    assert [reader.alerted(one) for one in (7, "Brook", (0, 1))] == [["7"], ["brook"], ["(0, 1)"]]
-    assert reader.alerted([np.int64(7), None, "SPRING"]) == ["7", None, "spring"]
-
-
 def test_exact_names_and_plain_numbers_need_no_polars():
     script = """
 import sys, types, numpy
 from upriver.app.inference.signals import SignalReader
 from upriver.models.graph.graph import Graph
 manifest = types.SimpleNamespace(
-    task="diffusion", nodes=("a", "7"), measurements=("value",), measurement=None,
+    task="diffusion", nodes=("a", "7"), measurements=("value",), predicted_position=0,
     accepts_gaps=True, ignored=("a",), ranges=None, levels=(), process=None, members=None,
 )
 reader = SignalReader(manifest, Graph.from_edges([("a", "7")]))

@@ -10,8 +10,11 @@ import pytest
 from tests.support.bundles import NODES, diffusion_bundle, window_bundle
 from upriver.app.inference.inputs import InputReader
 from upriver.app.inference.predictor import Predictor
+from upriver.models.data.members import Members
+from upriver.models.data.readings import Readings
 from upriver.models.data.tensors import TensorSpec
 from upriver.models.errors import InputError
+from upriver.models.graph.graph import Graph
 
 DAY = 86_400
 ROWS = np.float32([[1, 0, 0, 4], [2, 0, 0, 5], [3, 0, 0, 6]])
@@ -124,8 +127,8 @@ def test_a_tables_memory_does_not_grow_with_the_window(single):
     ("arguments", "cause"),
     [
         ({}, "give one of"),
-        ({"window": {}}, "no readings"),
-        ({"window": {"spring": 1}}, "node 'spring' needs a list"),
+        ({"window": {}}, "no usable reading"),
+        ({"window": {"spring": [[1]]}}, "one list of numbers"),
         ({"window": {"sprang": [1]}}, "did you mean 'spring'"),
         ({"window": {"spring": {"snow": [1]}}}, "'snow'"),
         ({"window": {"spring": [1, 2], "sea": [1]}}, "'sea' has 1 values, and .*'spring' has 2"),
@@ -133,7 +136,7 @@ def test_a_tables_memory_does_not_grow_with_the_window(single):
         ({"window": {"sea": {"rain": [1e39]}}}, "too large for float32, for 'rain' of node 'sea'"),
         ({"window": ROWS}, r"shape \[time, 4, 2\], not \[3, 4\]"),
         ({"windows": {"spring": [1]}}, "a single one as `window`"),
-        ({"windows": [{"sea": [1]}, {}]}, "window 2: it has no readings"),
+        ({"windows": [{"sea": [1]}, {"see": [1]}]}, "window 2: unknown node 'see'"),
         ({"window": {"sea": [1]}, "times": [1, 2]}, "1 rows, and 2 `times`"),
         ({"window": {"sea": [1, 2]}, "times": [1, 1]}, "same time"),
         ({"window": {"sea": [1, 2]}, "times": [1, "2024-01-01"]}, "all numbers, or all dates"),
@@ -150,6 +153,22 @@ def test_rows_finer_than_those_of_training_are_refused(single):
     hours = ["2024-03-01T00:00", "2024-03-01T01:00"]
     with pytest.raises(InputError, match=r"1 hour\(s\) apart"):
         single.diffusion(window={"spring": [1, 2]}, times=hours)
+
+
+def test_the_members_of_a_merged_cycle_count_as_they_do_in_a_table(several):
+    nodes, table = ("a ⇄ b", *NODES[1:]), {"time": [1, 2, 3]}
+    window = {"a": {"flow": [1, 2, 3], "rain": [4, 5, None]}, "b": {"rain": [70, 90, 80]}}
+    table |= {f"{node}_{name}": x for node, own in window.items() for name, x in own.items()}
+    history = np.random.default_rng(0).normal([[2, 5], [30, 80]], 1, (50, 2, 2))
+    history = Readings(np.float32(history), ["a", "b"], ("flow", "rain"))
+    for members in None, Members.of(history, nodes, equal_say=False):
+        fields = {"nodes": nodes, "members": members, "measurement": "rain", "period": None}
+        manifest = several.manifest.model_copy(update=fields)
+        reader = InputReader(manifest, Graph.from_edges([], nodes=nodes))
+        expected = reader.read(None, window=pl.DataFrame(table))
+        np.testing.assert_allclose(reader.read(None, window=window), expected, rtol=1e-6)
+        newest = reader.read({"b": 80})[0, -1, 0, 1]
+        assert newest == pytest.approx(expected[0, -1, 0, 1])
 
 
 def test_a_snapshot_model_refuses_a_window(tmp_path):

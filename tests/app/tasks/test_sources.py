@@ -6,13 +6,16 @@ import json
 import subprocess
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.special import softmax
 
 from tests.support.bundles import NODES, USUAL, chain, incident_bundle, source_bundle
 from tests.support.servers import UPRIVER, environment
 from upriver.app.inference.predictor import Predictor
+from upriver.app.serving.limits import BatchLimits, TooLargeError
 from upriver.app.tasks.sources.findings import Finding
+from upriver.app.tasks.sources.incidents import IncidentReader
 from upriver.models.errors import InputError
 from upriver.models.graph.graph import Graph
 
@@ -110,6 +113,40 @@ def test_a_new_service_without_a_baseline_is_set_against_its_first_rows(slow):
     answer = slow.sources(window={"web": [USUAL] * 6, "queue": [70, 70, 70, 90, 90, 90]})
     assert answer.findings[0]["queue"] == Finding("ms", 3, 70, 90)
     assert answer.top[0, 0] == answer.nodes.index("queue")
+
+
+def as_table(window):
+    rows = [(time, node, x) for node, series in window.items() for time, x in enumerate(series)]
+    return pl.DataFrame(rows, ["time", "node", "ms"], orient="row")
+
+
+@pytest.mark.parametrize("form", [dict, as_table])
+def test_a_window_is_matched_by_name_as_a_table_is(slow, form):
+    def ask(during, before):
+        now, earlier = {during: [50, 50, 90], "web": [9] * 3}, {before: [50] * 3, "web": [9] * 3}
+        return slow.sources(window=form(now), baseline=form(earlier))
+
+    exact, cased = ask("search", "search"), ask("Search", "SEARCH ")
+    assert (cased.ranking(), cased.findings) == (exact.ranking(), exact.findings)
+    for names in ("serach", "search"), ("search", "serach"):
+        with pytest.raises(InputError, match="'serach' but none for the node 'search'"):
+            ask(*names)
+
+
+@pytest.mark.parametrize(
+    ("window", "cause"),
+    [({"db": [1], "DB": [2]}, "'db' is given twice"), ({"db": [1], "time": [60]}, "as `times`")],
+)
+def test_neither_another_spelling_nor_the_time_is_a_new_service(slow, window, cause):
+    with pytest.raises(InputError, match=cause):
+        slow.sources(window=window)
+
+
+def test_new_services_in_a_baseline_count_against_the_limit(slow):
+    reader = IncidentReader(slow.manifest, check_size=BatchLimits(10, 10_000).check)
+    baseline = {f"new{number}": [1] for number in range(200)}
+    with pytest.raises(TooLargeError):
+        reader.read({"db": [1] * 200}, baseline=baseline)
 
 
 def test_a_signal_is_a_window_of_one_row(slow):
