@@ -19,6 +19,7 @@ from upriver.models.io.options import GraphOptions, TableOptions
 from upriver.models.io.tables import TableSource
 from upriver.models.io.tables.merged import merged_for_training, read_merged
 from upriver.models.notices import NoticeLog
+from upriver.training.core.arguments import options_or_defaults
 from upriver.training.core.centring import centred_examples, centred_table, levels_of
 from upriver.training.core.environment import training_on
 from upriver.training.core.trained import TrainedModel
@@ -72,7 +73,7 @@ def train_source(
         raise InputError(
             "`observed` goes with `simulate`; a table shows what is observed by itself"
         )
-    options, table_options = options or TrainingOptions(), table_options or TableOptions()
+    options, table_options = options_or_defaults(options), table_options or TableOptions()
     _report_idle_options(options, history=normal is not None, simulated=simulate is not None)
     if graph is not None:
         tables = [

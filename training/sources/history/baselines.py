@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from upriver.models.nn.sources.profile import Profile
+from upriver.models.nn.sources.history.profile import Profile
 from upriver.training.core.fitting import rows_at_once
 
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from upriver.models.nn.sources.profile import COMMON_VALUES
+from upriver.models.nn.sources.history.profile import COMMON_VALUES
 
 
 class Columns:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from upriver.models.nn.sources.profile import FARTHEST
+from upriver.models.nn.sources.history.profile import FARTHEST
 
 _MOST_HOPS = 48
 _NEGLIGIBLE = 1e-3

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from upriver.models.nn.sources.profile import FARTHEST, Profile
+from upriver.models.nn.sources.history.profile import FARTHEST, Profile
 from upriver.training.sources.draws import happens, log_normal, signs
 from upriver.training.sources.history.columns import Columns
 from upriver.training.sources.history.priors import DRIFT, FAULTS

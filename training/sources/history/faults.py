@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from upriver.models.nn.sources.profile import FARTHEST, Profile
+from upriver.models.nn.sources.history.profile import FARTHEST, Profile
 from upriver.models.nn.structure import Structure
 from upriver.training.sources.draws import choose, happens, log_normal, signs
 from upriver.training.sources.history.edges import EdgeIndex

@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from upriver.models.nn.operators.relatives import Relatives
-from upriver.models.nn.sources.incident_gnn import IncidentGnn
-from upriver.models.nn.sources.node_features import MOST_SERIES, NODE_FEATURES
-from upriver.models.nn.sources.tracer import Tracer
+from upriver.models.nn.sources.history.incident_gnn import IncidentGnn
+from upriver.models.nn.sources.history.node_features import MOST_SERIES, NODE_FEATURES
+from upriver.models.nn.sources.history.tracer import Tracer
 from upriver.training.core.budget import seconds_of
 from upriver.training.core.fitting import AdamSettings, fit
 from upriver.training.core.objective import Objective, Ranking

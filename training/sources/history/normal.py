@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from upriver.models.nn.sources.profile import LARGEST
+from upriver.models.nn.sources.history.profile import LARGEST
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ deviations), and a `sigma` is that of a log-normal factor.
 
 from dataclasses import dataclass
 
-from upriver.models.nn.sources.window_summary import LONG_WINDOW
+from upriver.models.nn.sources.history.window_summary import LONG_WINDOW
 from upriver.training.sources.draws import LogUniform
 
 

@@ -6,8 +6,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from upriver.models.graph.reach import links
-from upriver.models.nn.sources.changes import RESOLUTION
-from upriver.models.nn.sources.profile import FARTHEST, HORIZONS, ROUNDING, TAILS, Profile
+from upriver.models.nn.sources.history.changes import RESOLUTION
+from upriver.models.nn.sources.history.profile import FARTHEST, HORIZONS, ROUNDING, TAILS, Profile
 from upriver.models.nn.structure import Structure
 from upriver.training.sources.history.columns import Columns
 from upriver.training.sources.history.normal import History

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from upriver.models.nn.sources.regression import SeriesRegression
+from upriver.models.nn.sources.history.regression import SeriesRegression
 from upriver.training.sources.history.columns import Columns
 
 _VALUES_AT_ONCE = 1 << 22

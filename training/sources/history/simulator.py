@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from upriver.models.graph.reach import links
-from upriver.models.nn.sources.profile import Profile
-from upriver.models.nn.sources.window_summary import SHORT_WINDOW
+from upriver.models.nn.sources.history.profile import Profile
+from upriver.models.nn.sources.history.window_summary import SHORT_WINDOW
 from upriver.models.nn.structure import Structure
 from upriver.training.sources.draws import happens
 from upriver.training.sources.history import context

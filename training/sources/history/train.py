@@ -8,8 +8,8 @@ from torch import Tensor
 from upriver.models.errors import InputError, quoted
 from upriver.models.examples import Examples
 from upriver.models.io.tables import SignalTable
-from upriver.models.nn.sources.incident_scorer import IncidentScorer
-from upriver.models.nn.sources.window_summary import LONG_WINDOW, SHORT_WINDOW
+from upriver.models.nn.sources.history.incident_scorer import IncidentScorer
+from upriver.models.nn.sources.history.window_summary import LONG_WINDOW, SHORT_WINDOW
 from upriver.models.nn.structure import Structure
 from upriver.training.core.centring import centred_examples, centred_table
 from upriver.training.core.memory import require_memory

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from upriver.models.nn.operators.relatives import Relatives
-from upriver.models.nn.sources.changes import SeriesChanges
-from upriver.models.nn.sources.node_features import NodeFeatures
-from upriver.models.nn.sources.profile import Profile
+from upriver.models.nn.sources.history.changes import SeriesChanges
+from upriver.models.nn.sources.history.node_features import NodeFeatures
+from upriver.models.nn.sources.history.profile import Profile
 from upriver.models.nn.structure import Structure
 from upriver.training.core.objective import Ranking
 from upriver.training.core.rows import Rows

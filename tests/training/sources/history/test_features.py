@@ -4,11 +4,11 @@ import torch
 
 from upriver.models.graph.graph import Graph
 from upriver.models.nn.operators.relatives import Relatives
-from upriver.models.nn.sources.changes import SeriesChanges
-from upriver.models.nn.sources.node_features import NODE_FEATURES, NodeFeatures
-from upriver.models.nn.sources.onsets import onset_features
-from upriver.models.nn.sources.tracer import Tracer
-from upriver.models.nn.sources.window_summary import summarise
+from upriver.models.nn.sources.history.changes import SeriesChanges
+from upriver.models.nn.sources.history.node_features import NODE_FEATURES, NodeFeatures
+from upriver.models.nn.sources.history.onsets import onset_features
+from upriver.models.nn.sources.history.tracer import Tracer
+from upriver.models.nn.sources.history.window_summary import summarise
 from upriver.models.nn.structure import Structure
 from upriver.training.sources.history.normal import History
 from upriver.training.sources.history.profiling import fit_profile

@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from upriver.models.nn.operators.relatives import Relatives
-from upriver.models.nn.sources.changes import SeriesChanges
-from upriver.models.nn.sources.series_features import series_features, share_explained
+from upriver.models.nn.sources.history.changes import SeriesChanges
+from upriver.models.nn.sources.history.series_features import series_features, share_explained
 
 MOST_SERIES = 4
 NODE_FEATURES = 17

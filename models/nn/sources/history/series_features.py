@@ -5,10 +5,10 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from upriver.models.nn.operators.relatives import Relatives
-from upriver.models.nn.sources.changes import TINY, SeriesChanges
-from upriver.models.nn.sources.onsets import onset_features
-from upriver.models.nn.sources.profile import FARTHEST, Profile
-from upriver.models.nn.sources.window_summary import LONG_WINDOW
+from upriver.models.nn.sources.history.changes import TINY, SeriesChanges
+from upriver.models.nn.sources.history.onsets import onset_features
+from upriver.models.nn.sources.history.profile import FARTHEST, Profile
+from upriver.models.nn.sources.history.window_summary import LONG_WINDOW
 
 # A relative change is counted in tenths, about where it starts to matter.
 _TENTHS = 10

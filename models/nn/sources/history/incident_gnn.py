@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from upriver.models.nn.layers.node_scorer import NodeScorer
 from upriver.models.nn.part import Part
-from upriver.models.nn.sources.node_features import NODE_FEATURES
+from upriver.models.nn.sources.history.node_features import NODE_FEATURES
 from upriver.models.nn.structure import Structure
 
 

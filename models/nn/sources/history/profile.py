@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from upriver.models.nn.part import Part
-from upriver.models.nn.sources.regression import SeriesRegression
+from upriver.models.nn.sources.history.regression import SeriesRegression
 from upriver.models.nn.structure import Structure
 
 TAILS = (0.1, 0.02, 0.0)

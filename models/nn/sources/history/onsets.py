@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from upriver.models.nn.sources.changes import SeriesChanges
-from upriver.models.nn.sources.profile import LARGEST
-from upriver.models.nn.sources.window_summary import LONG_WINDOW
+from upriver.models.nn.sources.history.changes import SeriesChanges
+from upriver.models.nn.sources.history.profile import LARGEST
+from upriver.models.nn.sources.history.window_summary import LONG_WINDOW
 
 # In spreads: nearer than this, a reading is ordinary. One more makes it sure to have left.
 _ORDINARY, _SURE = 2.5, 2.0

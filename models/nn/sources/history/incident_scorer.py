@@ -4,14 +4,14 @@ import torch
 from torch import Tensor
 
 from upriver.models.data.tensors import ANY, Signature, TensorSpec
-from upriver.models.nn.sources.changes import SeriesChanges
-from upriver.models.nn.sources.incident_gnn import IncidentGnn
+from upriver.models.nn.sources.history.changes import SeriesChanges
+from upriver.models.nn.sources.history.incident_gnn import IncidentGnn
+from upriver.models.nn.sources.history.node_features import NodeFeatures
+from upriver.models.nn.sources.history.profile import Profile
+from upriver.models.nn.sources.history.series_features import largest_elsewhere
+from upriver.models.nn.sources.history.tracer import Tracer
+from upriver.models.nn.sources.history.window_summary import LONG_WINDOW, SHORT_WINDOW
 from upriver.models.nn.sources.network import SourceScorer
-from upriver.models.nn.sources.node_features import NodeFeatures
-from upriver.models.nn.sources.profile import Profile
-from upriver.models.nn.sources.series_features import largest_elsewhere
-from upriver.models.nn.sources.tracer import Tracer
-from upriver.models.nn.sources.window_summary import LONG_WINDOW, SHORT_WINDOW
 
 # The evidence of an incident in a window with no reading at all, which must not pass for healthy.
 _NO_DATA = 100.0

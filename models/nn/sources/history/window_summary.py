@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from upriver.models.nn.sources.profile import LARGEST
+from upriver.models.nn.sources.history.profile import LARGEST
 
 SHORT_WINDOW, LONG_WINDOW = 12, 40
 """In rows. No simulated window is longer, so what grows with the length stops growing there."""

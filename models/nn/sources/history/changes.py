@@ -5,8 +5,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from upriver.models.nn.sources.profile import FARTHEST, Profile
-from upriver.models.nn.sources.window_summary import WindowSummary, summarise
+from upriver.models.nn.sources.history.profile import FARTHEST, Profile
+from upriver.models.nn.sources.history.window_summary import WindowSummary, summarise
 
 TINY = 1e-30
 RESOLUTION = 1e-3

@@ -5,9 +5,9 @@ from torch import Tensor
 
 from upriver.models.graph.reach import links
 from upriver.models.nn.operators.matrix import MatrixProduct
-from upriver.models.nn.sources.changes import TINY
-from upriver.models.nn.sources.incident_gnn import IncidentGnn
-from upriver.models.nn.sources.node_features import NodeFeatures
+from upriver.models.nn.sources.history.changes import TINY
+from upriver.models.nn.sources.history.incident_gnn import IncidentGnn
+from upriver.models.nn.sources.history.node_features import NodeFeatures
 from upriver.models.nn.structure import Structure
 
 _LARGEST_SHARE = 0.8
