@@ -59,7 +59,10 @@ def time_words(title: str) -> set[str]:
     >>> time_words("Timestamp (UTC)"), time_words("response_time")
     ({'timestamp'}, set())
     """
-    every = words(title)
+    return _time_words(words(title))
+
+
+def _time_words(every: list[str]) -> set[str]:
     named = {"second"} if every == ["seconds"] else set(every) - _TIME_QUALIFIERS
     return named if named <= STAMP_WORDS | CYCLIC_WORDS else set()
 
@@ -109,7 +112,8 @@ def is_place_title(title: str) -> bool:
 
 def is_identifier(title: str) -> bool:
     """Whether the column tells rows apart, as `run_id` and `time` do."""
-    return not _IDENTIFIERS.isdisjoint(words(title)[-1:]) or is_time_title(title)
+    every = words(title)
+    return not _IDENTIFIERS.isdisjoint(every[-1:]) or bool(_time_words(every))
 
 
 def is_episode_title(title: str) -> bool:

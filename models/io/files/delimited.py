@@ -200,7 +200,8 @@ def _occurrences(character: str, data: bytes) -> int:
 
 def _blank_rows(frame: pl.DataFrame) -> pl.Series:
     blank = pl.repeat(True, len(frame), eager=True)
-    for cells in frame.iter_columns():
+    for column in range(frame.width):  # the first mostly settles it, so each is taken in turn
+        cells = frame.to_series(column)
         if cells.dtype == pl.String:
             blank &= cells.str.strip_chars().fill_null("") == ""
         else:

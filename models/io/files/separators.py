@@ -37,6 +37,8 @@ def find_separator(head: list[str], *, spaces: bool) -> tuple[str, int]:
 def _usual_width(lines: list[str], separator: str) -> tuple[int, int]:
     """The commonest number of cells above one, and how many lines have it."""
     widths = Counter[int]()
+    if separator != " " and not any(separator in line for line in lines):
+        return 1, 0
     with suppress(csv.Error):
         widths.update(len(row) for row in records(lines, separator) if len(row) > 1)
     return widths.most_common(1)[0] if widths else (1, 0)

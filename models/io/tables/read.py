@@ -12,6 +12,7 @@ from upriver.models.arrays import Mask
 from upriver.models.data.readings import Readings
 from upriver.models.errors import InputError
 from upriver.models.graph.graph import Graph
+from upriver.models.idle_options import changed, report_idle
 from upriver.models.io.columns.written_numbers import NotANumberError
 from upriver.models.io.files.input_file import InputFile, open_array, open_file, parsing
 from upriver.models.io.files.margins import without_margins
@@ -25,6 +26,7 @@ from upriver.models.io.tables.layout import read_layout, text_hints
 from upriver.models.io.tables.prometheus import is_prometheus, legends_as_titles, prometheus_rows
 from upriver.models.io.tables.request import TableRequest
 from upriver.models.io.tables.signal_table import SignalTable
+from upriver.models.io.times.find import fits_some_cell
 from upriver.models.io.traces.read import open_readings
 
 if TYPE_CHECKING:
@@ -37,6 +39,10 @@ before, or an array in node order."""
 Prepare: TypeAlias = Callable[[RawTable, TableRequest], tuple[RawTable, TableRequest]]
 """Rewrites a table once it is open, before its layout is found."""
 
+_FOR_TITLED_TABLES = (
+    *("node_column", "time_column", "measurement_column", "period", "date_format", "sheet"),
+    "transpose",
+)
 _PLAIN_ADVICE = "Send a header of node names, and a row for each observation"
 
 
@@ -90,6 +96,8 @@ def read_table(
         return read_array("the array", source, request, saved=False)
     source = open_file(source) if isinstance(source, str | Path) else source
     if isinstance(source, InputFile) and source.suffix == ".npy":
+        reason = f"on {source}, which holds only numbers"
+        report_idle(changed(request.options), dict.fromkeys(_FOR_TITLED_TABLES, reason))
         return read_array(str(source), open_array(source), request, saved=True)
     if request.options.names:
         request = replace(request, finder=with_aliases(finder, request.options.names))
@@ -119,8 +127,8 @@ def _names(nodes: Any, source: TableSource) -> Sequence[str]:
 
 
 def _read_named(source: TableSource, request: TableRequest, prepare: Prepare | None) -> SignalTable:
-    raw, options = _opened(source, request)
-    raw = replace(raw, header=legends_as_titles(raw.header, request.finder))
+    opened, options = _opened(source, request)
+    raw = replace(opened, header=legends_as_titles(opened.header, request.finder))
     request = replace(request, options=options, finder=request.finder.with_r_names(raw.header))
     if not len(raw):
         raise InputError(f"{raw.name} has no rows of readings")
@@ -128,12 +136,16 @@ def _read_named(source: TableSource, request: TableRequest, prepare: Prepare | N
         raw = without_missing_words(raw, request)
         if prepare:
             raw, request = prepare(raw, request)
-        return read_layout(without_margins(raw, request.finder), request)
+        table = read_layout(without_margins(raw, request.finder), request)
     except NotANumberError as error:
         named = f'`missing="{error.cell}"`' if error.cell.isalnum() else "it as `missing`"
         advice = "Correct it or leave it empty"
         with_option = f"{advice}, or if it marks a gap, give {named}"
         raise NeedsOptionError(error.where, with_option, advice) from None
+    if options.date_format and not fits_some_cell(opened, options.date_format):
+        reason = f"on {raw.name}, which has no date that is written so"
+        report_idle(["date_format"], {"date_format": reason})
+    return table
 
 
 def _opened(source: TableSource, request: TableRequest) -> tuple[RawTable, TableOptions]:

@@ -5,6 +5,7 @@ first and month first in silence, where we need both readings.
 """
 
 import calendar
+from functools import reduce
 
 import polars as pl
 
@@ -51,6 +52,8 @@ _RESPELLINGS = (
     (r" ?(Z|UTC|GMT)$", "+00:00"),
     (r" (GMT|UTC)?([+-]\d\d:?\d\d)$", "$2"),
 )
+# Each call into Polars has a fixed cost, so the steps are one expression.
+_RESPELLED = reduce(lambda cells, step: cells.str.replace(*step), _RESPELLINGS, pl.first())
 
 _RUN_TOGETHER = {8: "000000", 10: "0000", 12: "00", 14: ""}  # digits, and the clock that they lack
 _UNIX_SECONDS = (3e8, 4.2e9)  # 1979 to 2103
@@ -71,9 +74,8 @@ def written_dates(cells: pl.Series, date_format: str | None = None) -> list[pl.S
             return [_parsed(cells, date_format)]
         except pl.exceptions.PolarsError as error:
             raise InputError(f"`date_format` {quoted(date_format)} is not valid") from error
-    plain = spellings = cells.unique(maintain_order=True)
-    for pattern, replacement in _RESPELLINGS:
-        plain = plain.str.replace(pattern, replacement)
+    spellings = cells.unique(maintain_order=True)
+    plain = spellings.to_frame().select(_RESPELLED).to_series()
     year_first = plain.str.contains(r"^\d{4}-").any()
     short_years = plain.str.contains(r"^\w+-\w+-\d\d(-|$)").any()
     days = [day for day in _DAYS if ("%y" in day) == short_years]

@@ -17,9 +17,9 @@ from upriver.models.io.columns.titles import (
     time_words,
 )
 from upriver.models.io.options import TableOptions
-from upriver.models.io.raw_table import RawTable, as_text
+from upriver.models.io.raw_table import LOOKED_AT, RawTable, as_text
 from upriver.models.io.times.clocks import are_clocks, are_dateless, clock_order, elapsed_seconds
-from upriver.models.io.times.dates import MONTHS, dates_of_numbers
+from upriver.models.io.times.dates import MONTHS, dates_of_numbers, written_dates
 from upriver.models.io.times.one_column import best_column
 from upriver.models.io.times.parts import from_parts, with_clock
 from upriver.models.io.times.times import Times
@@ -53,6 +53,14 @@ def find_times(
     if has_clocks and times.readings[0].is_duplicated().any():
         parts.setdefault("time", after)
     return with_clock(times, parts)
+
+
+def fits_some_cell(raw: RawTable, date_format: str) -> bool:
+    """Whether any of the first titles or cells is a date in this format."""
+    columns = raw.likely(is_time_title)
+    cells = [as_text(own.head(LOOKED_AT)) for own in raw.fetch(columns)]
+    text = pl.concat([pl.Series(raw.titles(columns)), *cells]).str.strip_chars()
+    return written_dates(text, date_format)[0].count() > 0
 
 
 def _titles(raw: RawTable, columns: Sequence[int]) -> dict[int, str]:

@@ -41,6 +41,7 @@ _MICROSECONDS = {
     **dict.fromkeys(("ms", "milli", "millis", "milliseconds"), 1e3),
     **dict.fromkeys(("s", "sec", "secs", "seconds"), 1e6),
 }
+_UNIT_WORDS = {*_MICROSECONDS, "unix", "utc"}
 _UNITS = {1e-3: "nanoseconds", 1.0: "microseconds", 1e3: "milliseconds", 1e6: "seconds"}
 _YEARS = (2e14, 1e16)  # 1976 to 2286, in Unix microseconds: only one unit fits
 _KIND_CODES = {"1": "internal", "2": "server", "3": "client", "4": "producer", "5": "consumer"}
@@ -83,7 +84,7 @@ def table_spans(raw: RawTable, options: TableOptions) -> pl.DataFrame:
 
 
 def _key(title: str) -> str:
-    return "".join(word for word in words(title) if word not in (*_MICROSECONDS, "unix", "utc"))
+    return "".join(word for word in words(title) if word not in _UNIT_WORDS)
 
 
 def _unit(title: str) -> float | None:

@@ -36,6 +36,7 @@ def run(tmp_path):
         ("predict", ["--top-k", "3"], ["top_k"]),
         ("predict", ["--url", "http://127.0.0.1:1"], ["url"]),
         ("predict", ["--sheet", "May"], ["sheet"]),
+        ("predict", ["--date-format", "%d/%m/%Y"], ["date_format"]),
         ("evaluate", [], []),
         ("evaluate", ["--label-column", "source", "--reverse"], ["label_column", "reverse"]),
     ],

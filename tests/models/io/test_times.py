@@ -230,3 +230,18 @@ def test_numbers_like_unix_times_need_a_title_that_allows_it():
 def test_a_stamp_on_each_row_does_not_part_a_run():
     text = b"run,created_at,node,value\n1,1715558400,a,1\n1,1715558401,b,2\n2,1715558409,a,3\n"
     assert len(read_table(text, ["a", "b"]).values) == 2
+
+
+@pytest.mark.parametrize(
+    ("table", "is_idle"),
+    [
+        (b"date,a,b\n13/01/2024,1,2\n", False),
+        (b"date,node,value\n13/01/2024,a,2\n", False),
+        (b"node,13/01/2024,14/01/2024\na,1,2\nb,3,4\n", False),
+        (b"a,b\n1,2\n", True),
+        (b"year,month,day,a,b\n2024,1,13,1,2\n", True),
+    ],
+)
+def test_a_date_format_that_reads_no_date_is_reported(table, is_idle, caplog):
+    read_table(table, ["a", "b"], date_format="%d/%m/%Y", transpose=table.startswith(b"node"))
+    assert ("`date_format` has no effect" in caplog.text) == is_idle

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from upriver.models.data.readings import UNNAMED
@@ -23,16 +23,20 @@ class CompoundTitles:
     columns: dict[int, tuple[str, str]]
     """The node and the measurement of each column that has them, as they were written."""
 
-    def cuts(self, title: str) -> Iterator[tuple[str, str]]:
+    def cuts(self, title: str) -> list[tuple[str, str]]:
         """Each way to cut a title into a node and a measurement."""
         if closer := _CLOSERS.get(self.separator[-1]):
             title = title.removesuffix(closer) if title.endswith(closer) else ""
-        parts = title.split(self.separator, MOST_CUTS)
-        for cut in range(1, len(parts)):
-            left, right = self.separator.join(parts[:cut]), self.separator.join(parts[cut:])
+        found, end = [], 0
+        for _ in range(MOST_CUTS):
+            if (start := title.find(self.separator, end)) < 0:
+                break
+            end = start + len(self.separator)
+            left, right = title[:start].strip(), title[end:].strip()
             node, measurement = (left, right) if self.node_first else (right, left)
-            if node.strip() and _LETTER.search(measurement):
-                yield node.strip(), measurement.strip()
+            if node and _LETTER.search(measurement):
+                found.append((node, measurement))
+        return found
 
     def title(self, node: str, measurement: str) -> str:
         """As this table would write it."""
@@ -85,8 +89,10 @@ def _split(
 ) -> CompoundTitles:
     """With nodes `carts` and `carts_db`, `carts_db_cpu` has the measurement that others have."""
     way = CompoundTitles(separator, node_first, {})
-    cuts = {column: list(way.cuts(title)) for column, title in titles.items()}
+    cuts = {column: way.cuts(title) for column, title in titles.items()}
     nodes = finder.known([node for pairs in cuts.values() for node, _ in pairs])
+    if not nodes:
+        return way
     cuts = {column: [cut for cut in pairs if cut[0] in nodes] for column, pairs in cuts.items()}
     uses = Counter(measurement for pairs in cuts.values() for _, measurement in pairs)
     for column, pairs in cuts.items():
