@@ -112,6 +112,16 @@ class PrometheusConfig(_Section):
             )
         return self
 
+    def lead(self, pending_seconds: float) -> timedelta:
+        """From the start of an incident's window to its alert, in whole steps.
+
+        An alert fires only after its rule's `for`, and the fault must not land in the baseline.
+        """
+        longest = _MOST_INCIDENT_STEPS * self.step - self.baseline - self.after_alert
+        pending = timedelta(seconds=min(pending_seconds, longest.total_seconds()))
+        lead = max(self.before_alert, pending + self.before_alert / 2)
+        return min(lead, longest) // self.step * self.step
+
 
 def read_config(path: Path) -> PrometheusConfig:
     """Errors quote nothing from the file, since it may hold a password."""

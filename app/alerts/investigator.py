@@ -29,6 +29,14 @@ class _Fetched:
     notices: list[str]
 
 
+@dataclass(frozen=True)
+class _Pending:
+    at: datetime
+    start: datetime
+    seconds: dict[str, float]
+    """How long each alert that fired at `start` had waited, by its name."""
+
+
 class Investigator:
     """For use by one thread at a time."""
 
@@ -36,6 +44,7 @@ class Investigator:
         self._prometheus = Prometheus(read_config(path))
         self.config = self._prometheus.config
         self._fetched: dict[tuple[str, int, Steps, datetime], _Fetched] = {}
+        self._pending: _Pending | None = None
 
     def close(self) -> None:
         self._prometheus.close()
@@ -48,7 +57,8 @@ class Investigator:
         self, model: LoadedModel, start: datetime, now: datetime, alerts: list[Labels]
     ) -> Diagnosis:
         """With as much of the window as has passed by `now`."""
-        manifest, fetched = model.predictor.manifest, self._around(model, start, now)
+        manifest = model.predictor.manifest
+        fetched = self._around(model, start, self._lead(start, now, alerts), now)
         with Notices(quiet=True, counts=COUNTS[model.name]) as notices:
             alerted = alerted_nodes(alerts, self.config.node_label, manifest.nodes)
             measurements = alerted_measurements(alerts, manifest.measurements)
@@ -57,10 +67,21 @@ class Investigator:
             answer["notices"] = texts
         return Diagnosis(model.version, alerted, measurements, answer, fetched.evidence)
 
-    def _around(self, model: LoadedModel, start: datetime, now: datetime) -> _Fetched:
+    def _lead(self, start: datetime, now: datetime, alerts: list[Labels]) -> timedelta:
+        last = self._pending
+        if last is None or last.start != start or now - last.at >= _KEPT_FOR:
+            seconds = self._prometheus.pending_seconds(_in_milliseconds(start))
+            last = self._pending = _Pending(now, start, seconds)
+        names = {labels.get("alertname") for labels in alerts}
+        own = [seconds for name, seconds in last.seconds.items() if name in names]
+        return self.config.lead(max([0, *own]))
+
+    def _around(
+        self, model: LoadedModel, start: datetime, lead: timedelta, now: datetime
+    ) -> _Fetched:
         """The steps are counted from the alert's start, so one of them shows what fired it."""
         config, step = self.config, self.config.step
-        onset = _in_milliseconds(start) - config.before_alert // step * step
+        onset = _in_milliseconds(start) - lead
         first = onset - config.baseline // step * step
         steps = Steps(first, (min(now, self.window_end(start)) - first) // step + 1, step)
 

@@ -1,7 +1,7 @@
 """Asking Prometheus's HTTP API for ranges of readings.
 
-Only the operator's own queries are sent, as they were written: nothing from an alert or a bundle
-enters one. Errors end up in incidents, so they hold no address and no credentials.
+The operator's queries are sent as they were written, and so is `PENDING_QUERY`: nothing from an
+alert or a bundle enters one. Errors end up in incidents, so they hold no address or credentials.
 """
 
 import ssl
@@ -22,6 +22,12 @@ from upriver.app.alerts.errors import PeerUnavailableError, reaching
 from upriver.models.errors import InputError, quoted
 from upriver.models.io.names import NodeFinder
 from upriver.models.io.tables.prometheus import prometheus_rows
+
+PENDING_QUERY = (
+    "min by (alertname) (time() - ALERTS_FOR_STATE and ignoring (alertstate) "
+    '(ALERTS{alertstate="firing"} unless ALERTS{alertstate="firing"} offset 1m))'
+)
+"""For each alert that has just begun to fire, the seconds since its condition first held."""
 
 # Prometheus allows 11,000. Fewer keep a query within its time-out, and its limit on samples.
 _POINTS_PER_QUERY = 2_000
@@ -75,6 +81,15 @@ class Prometheus:
                 rows = prometheus_rows(answer, own, name=name, node_label=label)
                 tables.append(rows.with_columns(measurement=pl.lit(measurement)))
         return pl.concat(tables).drop_nulls("value")
+
+    def pending_seconds(self, time: datetime) -> dict[str, float]:
+        """About the rule's `for`, by the name of each alert that fired at this time."""
+        answer = self._ask(PENDING_QUERY, Steps(time, 1, self.config.step))
+        return {
+            series["metric"]["alertname"]: float(series["values"][0][1])
+            for series in _series_in(answer)
+            if "alertname" in series.get("metric", {})
+        }
 
     def answers(self, name: str, query: str, steps: Steps) -> Iterator[Any]:
         """The decoded answers of `query_range`, for one piece of `steps` after another."""
@@ -133,7 +148,11 @@ class Prometheus:
 
 def labels_in(answer: Any) -> list[dict[str, str]]:
     """Those of each series of a successful answer."""
-    return [series.get("metric", {}) for series in answer.get("data", {}).get("result") or ()]
+    return [series.get("metric", {}) for series in _series_in(answer)]
+
+
+def _series_in(answer: Any) -> list[dict[str, Any]]:
+    return answer.get("data", {}).get("result") or []
 
 
 def _secret(given: SecretStr, file: Path | None) -> str:

@@ -59,6 +59,14 @@ def counters():
             yield "traces_service_graph_request_total", call, requests
 
 
+def alert_states(name, service, active, firing):
+    """What Prometheus records of an alert that became active, and fired, so long before `FAULT`."""
+    labels, times = {"alertname": name, "service": service}, FAULT - np.arange(active, -1, -30)
+    yield "ALERTS_FOR_STATE", labels, times, [FAULT - active] * len(times)
+    fired = times[times >= FAULT - firing]
+    yield "ALERTS", labels | {"alertstate": "firing"}, fired, [1] * len(fired)
+
+
 @pytest.fixture(scope="module")
 def real_url(real_programs, tmp_path_factory):
     folder, seconds = tmp_path_factory.mktemp("prometheus"), np.arange(0, 1801, 30)
@@ -69,6 +77,9 @@ def real_url(real_programs, tmp_path_factory):
         ("twice", {"service": "a", "pod": "1"}, [FAULT], [1]),
         ("twice", {"service": "a", "pod": "2"}, [FAULT], [2]),
     ]
+    series += alert_states("Slow", "web", active=600, firing=0)
+    series += alert_states("Slow", "cart", active=1_500, firing=900)
+    series += alert_states("Old", "web", active=1_500, firing=900)
     backfill(folder, series)
     with prometheus(folder, flags=["--query.max-samples=1500"]) as url:
         yield url
@@ -118,6 +129,11 @@ def test_a_history_past_the_limits_on_points_and_samples_comes_whole(history):
     readings = history("long", history=f"{LONG - 1}s")
     assert readings["value"].to_list() == list(range(LONG))
     assert readings["time"].diff().drop_nulls().unique().to_list() == [timedelta(seconds=1)]
+
+
+def test_prometheus_tells_how_long_a_new_alert_was_pending(real_url, queries):
+    with closing(Prometheus(read_config(queries(url=real_url)))) as client:
+        assert client.pending_seconds(END_TIME) == {"Slow": 600}
 
 
 def test_nan_and_infinity_are_gaps(history):

@@ -27,6 +27,7 @@ from tests.support.monitoring import (
 from tests.support.registries import register
 from tests.support.servers import TOKEN, eventually, running_server
 from upriver.app.alerts.jobs import LEASE
+from upriver.app.alerts.prometheus import PENDING_QUERY
 from upriver.app.registry.registry import Registry
 from upriver.app.registry.schema import incidents
 
@@ -140,7 +141,7 @@ def test_nothing_of_an_alert_becomes_a_query_an_address_or_markup(setup, server)
         (message,) = eventually(lambda: messages(setup, incident))
     assert not other.requests
     asked = {dict(parse_qsl(request.body))["query"] for request in setup.prometheus.requests}
-    assert asked == {"cpu", "latency"}
+    assert asked == {"cpu", "latency", PENDING_QUERY}
     assert "No alert names a node" in incident["diagnosis"]["notices"][0]
     said, link = (block["text"] for block in message["blocks"])
     assert (said["type"], message["mrkdwn"], said["text"]) == ("plain_text", False, message["text"])
