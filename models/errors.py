@@ -12,7 +12,7 @@ _EXTRAS = {
     "baselines": {"torch_geometric"},
     "cluster": {"distributed"},
 }
-_LONGEST_QUOTE = 120
+LONGEST_QUOTE = 120
 # Matching is slow Python, so a mistyped name in a huge graph looks at a bounded share of it.
 _MOST_COMPARED = 2_000
 
@@ -56,7 +56,7 @@ def cut_short(shown: Sequence[str], count: int) -> str:
     return ", ".join(shown) + more
 
 
-def quoted(text: str, longest: int = _LONGEST_QUOTE) -> str:
+def quoted(text: str, longest: int = LONGEST_QUOTE) -> str:
     """Users' text for a message: quoted, with control characters escaped, and of bounded length."""
     return repr(text if len(text) <= longest else f"{text[:longest]}...")
 
@@ -68,5 +68,5 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     " (did you mean 'Oxford'?)"
     """
     by_folded = {other.casefold(): other for other in islice(known, _MOST_COMPARED)}
-    nearest = difflib.get_close_matches(name[:_LONGEST_QUOTE].casefold(), by_folded, n=1)
+    nearest = difflib.get_close_matches(name[:LONGEST_QUOTE].casefold(), by_folded, n=1)
     return f" (did you mean {quoted(by_folded[nearest[0]])}?)" if nearest else ""

@@ -21,6 +21,7 @@ _LATENCY = Histogram(
     ["route"],
     buckets=(0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60),
 )
+_LONGEST_PATH = 200
 _SAFE_ID = re.compile(rb"[\w.-]{1,64}")
 
 logger = logging.getLogger(__name__)
@@ -52,7 +53,7 @@ class AccessLog:
             fields = {
                 "request_id": request_id.decode(),
                 "method": method,
-                "path": path[:200],
+                "path": path[:_LONGEST_PATH],
                 "status": status,
                 "ms": round(1000 * seconds, 2),
             }

@@ -31,13 +31,16 @@ from upriver.app.console import routes as console
 from upriver.app.serving.allocator import return_large_blocks
 from upriver.app.serving.reading_metrics import keep_publishing
 
+# A fifth of Python's default, so that the event loop waits less for a busy thread.
+_SWITCH_SECONDS = 0.001
+
 
 def create_app(service: Service) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
         gc.freeze()  # collections then skip the libraries, and pause for less
         return_large_blocks()
-        sys.setswitchinterval(0.001)  # the event loop waits less for a busy thread
+        sys.setswitchinterval(_SWITCH_SECONDS)
         background = asyncio.gather(
             service.preload(), service.models.follow(), service.alerts.work(), keep_publishing()
         )
@@ -54,8 +57,8 @@ def create_app(service: Service) -> FastAPI:
         openapi_url=None,
         redirect_slashes=False,
         exception_handlers={
-            HTTPException: _leave_to_front,
-            RequestValidationError: _leave_to_front,
+            HTTPException: _leave_to_middleware,
+            RequestValidationError: _leave_to_middleware,
         },
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
@@ -69,5 +72,5 @@ def create_app(service: Service) -> FastAPI:
     return app
 
 
-async def _leave_to_front(_: Request, error: Exception) -> NoReturn:
+async def _leave_to_middleware(_: Request, error: Exception) -> NoReturn:
     raise error

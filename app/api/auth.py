@@ -94,8 +94,8 @@ def _alert_token(settings: Settings) -> bytes | None:
 
 
 def _carries(headers: Headers, token: bytes) -> bool:
-    given = headers.get(b"authorization", b"")
-    return given[:7].lower() == b"bearer " and hmac.compare_digest(given[7:].strip(), token)
+    scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
+    return scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), token)
 
 
 def _refusal(need: str) -> HTTPException:

@@ -14,12 +14,15 @@ from upriver.app.api.problems import problem
 from upriver.app.api.service import Service
 from upriver.app.serving.throttles import RefusalThrottle, TurnThrottle
 
+_REFUSALS_PER_SECOND = 500
+_POSTS_PER_TURN = 8
+
 
 class RequestMiddleware:
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app, self._auth, self._access_log = app, service.auth, service.access_log
-        self._throttle = RefusalThrottle(per_second=500)
-        self._posts = TurnThrottle(8)
+        self._throttle = RefusalThrottle(_REFUSALS_PER_SECOND)
+        self._posts = TurnThrottle(_POSTS_PER_TURN)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

@@ -93,7 +93,7 @@ def listen(settings: Settings) -> socket.socket:
         cause = str(error.strerror).partition(" (")[0]  # the rest repeats the address
         raise InputError(
             f"cannot listen on {settings.host} port {settings.port}: {cause}. "
-            "Choose another with --port"
+            "Choose another with `port`"
         ) from error
 
 

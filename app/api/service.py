@@ -23,6 +23,7 @@ from upriver.app.settings import MEGABYTE, Settings
 from upriver.models.errors import UpriverError
 
 PRELOADED_MODELS = 8
+_UPLOADS_AT_ONCE = 4
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ class Service:
         self.limits = BatchLimits(settings.max_batch, settings.max_values)
         self.memory = RequestMemory(int(settings.request_memory_mb * MEGABYTE))
         self.codecs = CodecPool(self.limits)
-        self.uploaders = ThreadPoolExecutor(4, "upload")
+        self.uploaders = ThreadPoolExecutor(_UPLOADS_AT_ONCE, "upload")
 
     async def preload(self) -> None:
         """Load the first few live models, so that a new replica is warm when it reports ready."""

@@ -30,6 +30,8 @@ from upriver.app.cli.scores import evaluation_verdict, metric_name
 from upriver.models.errors import InputError, quoted
 from upriver.models.idle_options import every_option, report_idle
 from upriver.models.io.options import GraphOptions, TableOptions
+from upriver.models.notices import Notices
+from upriver.training.garbage_collection import lasting_imports
 
 if TYPE_CHECKING:
     from upriver.models.bundle.manifest import Manifest
@@ -81,10 +83,10 @@ def evaluate(
       upriver evaluate river.upriver --signals later.csv
       upriver evaluate shop.upriver --during events.csv --incidents causes.csv
     """
-    from upriver.app.inference.predictor import Predictor
-    from upriver.app.tasks.options import EvaluateOptions
-    from upriver.app.tasks.table import TASKS
-    from upriver.models.io.graphs import read_graph
+    with lasting_imports():
+        from upriver.app.inference.predictor import Predictor
+        from upriver.app.tasks.options import EvaluateOptions
+        from upriver.app.tasks.table import TASKS
 
     model = Predictor.load(bundle)
     manifest = model.manifest
@@ -93,8 +95,8 @@ def evaluate(
     _check_as_trained(manifest, window, measurement)
     if graph is None:
         report_idle(given, every_option(graph_options, "here: the bundle holds its graph"))
-    if graph and set(read_graph(graph, graph_options).nodes) != set(manifest.nodes):
-        raise InputError(f"{graph} has other nodes than the graph that this model was trained on")
+    else:
+        _check_graph(manifest, graph, graph_options)
     options = EvaluateOptions(
         inputs=inputs,
         outputs=outputs,
@@ -111,10 +113,9 @@ def evaluate(
         start=start,
         known_drivers=known_drivers,
     )
-    task = TASKS[manifest.task]
-    examples = task.examples(model.bundle, options)
-    scores = task.scores(model, examples, options)
-    rows = len(examples.inputs)
+    with Notices():  # each is shown once, though a table is checked at several steps
+        evaluation = TASKS[manifest.task].evaluate(model, options)
+    rows, scores = evaluation.rows, evaluation.scores
     if as_json:
         typer.echo(json.dumps({"rows": rows, **scores}))
         return
@@ -129,6 +130,13 @@ def evaluate(
             "The drivers' coming values were taken as unknown. To compare with the score in "
             "training, which knew them, add --known-drivers."
         )
+
+
+def _check_graph(manifest: "Manifest", graph: Path, options: GraphOptions) -> None:
+    from upriver.models.io.graphs import read_graph
+
+    if set(read_graph(graph, options).nodes) != set(manifest.nodes):
+        raise InputError(f"{graph} has other nodes than the graph that this model was trained on")
 
 
 def _check_as_trained(manifest: "Manifest", window: int | None, measurement: str | None) -> None:

@@ -1,6 +1,7 @@
 """`upriver graph`."""
 
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +11,7 @@ from typer import Argument, Option
 
 from upriver.app.cli.help_sections import names_in, with_sections
 from upriver.app.cli.option_groups import option_groups
-from upriver.models.errors import listing, quoted
+from upriver.models.errors import LONGEST_QUOTE, listing, quoted
 from upriver.models.io.options import GraphOptions
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 GRAPH_HELP = with_sections(
     {"What to show": ["file", "as_json", "draw"], "Reading the graph": names_in(GraphOptions)}
 )
-_EDGES_SHOWN = 5
+_EDGES_SHOWN = _NAMES_SHOWN = 5
 
 
 @option_groups
@@ -61,7 +62,8 @@ def _facts(summary: "Summary") -> Iterator[str]:
     yield f"Components  {summary.components:,}"
     if summary.directed:
         for title, names in (("Roots", summary.roots), ("Sinks", summary.sinks)):
-            yield f"{title:<12}{len(names):,}{': ' * bool(names)}{listing(names, 5)}"
+            shown = f": {listing(names, _NAMES_SHOWN)}" if names else ""
+            yield f"{title:<12}{len(names):,}{shown}"
         yield f"On cycles   {summary.nodes_on_cycles:,} nodes"
     if summary.depth is not None:
         yield f"Depth       {summary.depth:,}"
@@ -74,7 +76,7 @@ def _examples(graph: "Graph", options: GraphOptions) -> Iterator[str]:
         return
     wording = "  {} affects {}" if graph.directed else "  {} and {} affect each other"
     yield ""
-    for edge in range(0, count, -(-count // _EDGES_SHOWN)):
+    for edge in range(0, count, math.ceil(count / _EDGES_SHOWN)):
         ends = graph.nodes[graph.sources[edge]], graph.nodes[graph.targets[edge]]
         yield wording.format(*map(_shown, ends))
     if graph.directed and not (options.reverse or options.as_written):
@@ -96,4 +98,4 @@ def _ways_on(summary: "Summary") -> Iterator[str]:
 
 def _shown(name: str) -> str:
     """Control characters in a name must not reach the terminal."""
-    return name if name.isprintable() and len(name) <= 120 else quoted(name)
+    return name if name.isprintable() and len(name) <= LONGEST_QUOTE else quoted(name)

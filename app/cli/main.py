@@ -4,7 +4,7 @@ import atexit
 import gc
 import logging
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -41,6 +41,22 @@ cli.add_typer(model_commands, name="models")
 cli.add_typer(incident_commands, name="incidents")
 cli.add_typer(registry_commands, name="registry")
 cli.add_typer(reproduce_commands, name="reproduce")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version  # slow to import
+
+        typer.echo(f"upriver {version('upriver')}")
+        raise typer.Exit
+
+
+_VERSION = typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+
+
+@cli.callback()
+def _before_any_command(version: Annotated[bool, _VERSION] = False) -> None:
+    pass
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ model_commands = typer.Typer(
 )
 
 Name = Annotated[str, Argument(help="The model's name.")]
-Reference = Annotated[str, Argument(help="NAME, NAME@ALIAS or NAME@3.")]
+Ref = Annotated[str, Argument(help="NAME, NAME@ALIAS or NAME@3.")]
 Alias = Annotated[str, Option(help="The alias to move.")]
 
 
@@ -36,7 +36,7 @@ def list_models(*, service: ServiceOptions) -> None:
 
 @model_commands.command()
 @option_groups
-def show(*, reference: Reference, service: ServiceOptions) -> None:
+def show(*, reference: Ref, service: ServiceOptions) -> None:
     """Show a model's versions and aliases, and one version's scores."""
     with service.connect() as client:
         model = client.describe(reference)
@@ -87,7 +87,7 @@ def history(*, name: Name, service: ServiceOptions) -> None:
 @option_groups
 def download(
     *,
-    reference: Reference,
+    reference: Ref,
     out: Annotated[Path, Option(help="The file to write.", dir_okay=False)],
     service: ServiceOptions,
 ) -> None:

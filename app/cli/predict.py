@@ -27,6 +27,7 @@ from upriver.app.cli.service_options import ServiceOptions
 from upriver.models.errors import InputError
 from upriver.models.idle_options import every_option, report_idle
 from upriver.models.io.options import TableOptions
+from upriver.training.garbage_collection import lasting_imports
 
 if TYPE_CHECKING:
     from upriver.app.client import ServedModel
@@ -83,9 +84,10 @@ def predict(
       upriver predict shop.upriver --during now.csv --baseline before.csv \\
           --alerted web
     """
-    from upriver.app.tasks.options import PredictOptions
-    from upriver.app.tasks.table import TASKS
-    from upriver.models.io.writing import write_csv
+    with lasting_imports():
+        from upriver.app.tasks.options import PredictOptions
+        from upriver.app.tasks.table import TASKS
+        from upriver.models.io.writing import write_csv
 
     if signals is None and not during:
         raise InputError("give `signals`, or `during` for the window of an incident")

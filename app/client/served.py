@@ -23,6 +23,9 @@ from upriver.models.notices import with_notices
 
 Answer = TypeVar("Answer")
 
+_UNUSABLE_INPUT = (400, 422)  # under `/v2` and `/v1`
+_ATTEMPTS = 8
+
 
 class ServedModel:
     """Readings travel as raw float32, in the shape that the manifest declares.
@@ -101,14 +104,14 @@ class ServedModel:
     def _refresh(self) -> None:
         self._session = ModelSession(self._transport, self._path)
 
-    def _following(self, ask: Callable[[ModelSession], Answer], attempts: int = 8) -> Answer:
-        for _ in range(attempts):
+    def _following(self, ask: Callable[[ModelSession], Answer]) -> Answer:
+        for _ in range(_ATTEMPTS):
             try:
                 return ask(self._session)
             except AliasMovedError:
                 self._refresh()
             except (InputError, ServiceError) as error:
-                if isinstance(error, ServiceError) and error.status != 422:
+                if isinstance(error, ServiceError) and error.status not in _UNUSABLE_INPUT:
                     raise
                 asked = self.manifest.version
                 self._refresh()

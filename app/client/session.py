@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import orjson
 
+from upriver.app.api.messages import JSON_LENGTH
 from upriver.app.api.schemas import ModelDetails
 from upriver.app.client.transport import Transport
 from upriver.app.inference.inputs import InputReader
 from upriver.app.inference.screening import NO_READINGS
 from upriver.models.arrays import Floats
 from upriver.models.bundle.contracts import ROUTES, Task
-from upriver.models.graph.graph import Graph
 from upriver.models.notices import NoticeLog
 
 log = NoticeLog(__name__)
 
 _RAW = {"content-type": "application/octet-stream"}
 _JSON = {"content-type": "application/json"}
-_JSON_LENGTH = "inference-header-content-length"
+_JSON_LENGTH = JSON_LENGTH.decode()
 # A longer batch goes in pieces, which stay within the service's default limits even as JSON.
 _ROWS_PER_REQUEST = 10_000
 _VALUES_PER_REQUEST = 1_000_000
@@ -34,8 +34,7 @@ class ModelSession:
     def __init__(self, transport: Transport, path: str) -> None:
         self._transport, self._path = transport, path
         self.manifest = ModelDetails.model_validate_json(transport.request("GET", path).content)
-        self.nodes = Graph.from_edges([], nodes=self.manifest.nodes)
-        self.reader = InputReader(self.manifest, self.nodes, centre=False)
+        self.reader = InputReader.uncentred(self.manifest)
         self.answer_dtype = np.float64 if self.manifest.output_levels else np.float32
 
     def pieces(self, rows: int, row_values: int | None = None) -> Iterator[slice]:

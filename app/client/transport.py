@@ -13,6 +13,7 @@ from upriver.models.errors import InputError, UpriverError, quoted
 
 _BUSY = (429, 503)
 _LONGEST_WAIT = 60.0
+_LONGEST_CONNECT = 10.0
 # A kept connection can close just as it is used again.
 _DROPPED = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
 
@@ -31,7 +32,7 @@ class Transport:
         self._http = httpx.Client(
             base_url=url,
             headers={b"authorization": f"Bearer {token}".encode()} if token else {},
-            timeout=httpx.Timeout(timeout, connect=min(timeout, 10)),
+            timeout=httpx.Timeout(timeout, connect=min(timeout, _LONGEST_CONNECT)),
             trust_env=not is_local(url),  # then no proxy of the environment gets to see the token
         )
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -45,6 +45,11 @@ class InputReader:
         self.signals = SignalReader(manifest, graph, centre)
         self.windows = WindowReader(manifest, self.signals, centre)
         self.dtype = precision(manifest)
+
+    @classmethod
+    def uncentred(cls, manifest: Manifest) -> Self:
+        """For a caller that has no bundle, or that shows or sends the readings."""
+        return cls(manifest, Graph.from_edges([], nodes=manifest.nodes), centre=False)
 
     def read(
         self,

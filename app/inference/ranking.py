@@ -12,9 +12,8 @@ def largest(scores: Floats | Doubles, count: int) -> Indices:
     if scores.shape[1] <= max(count, _SORTED_WHOLE_UP_TO):
         return (-scores).argsort(kind="stable")[:, :count]
     chosen = np.sort((-scores).argpartition(count)[:, :count])
-    return np.take_along_axis(
-        chosen, largest(scores[np.arange(len(scores))[:, None], chosen], count), 1
-    )
+    rows = np.arange(len(scores))[:, None]
+    return chosen[rows, largest(scores[rows, chosen], count)]
 
 
 def holding_share(values: Floats, share: float) -> Mask:

@@ -21,6 +21,9 @@ log = logging.getLogger(__name__)
 _THREADED_FROM_NODES = 2_000
 # A pruned copy holds its weights again, so only a small network gets one.
 _LARGEST_PRUNED_BYTES = 1 << 20
+_CPU_ROWS_PER_RUN = 192
+_CPU_VALUES_PER_RUN = 1 << 17
+_GPU_VALUES_PER_RUN = 1 << 21
 _CGROUP = Path("/sys/fs/cgroup")
 
 
@@ -94,7 +97,9 @@ def rows_per_run(row_values: int, device: str) -> int:
 
     A CPU is quickest on pieces that stay in its cache.
     """
-    return max(1, min(192, (1 << 17) // row_values) if device == "cpu" else (1 << 21) // row_values)
+    if device == "cpu":
+        return max(1, min(_CPU_ROWS_PER_RUN, _CPU_VALUES_PER_RUN // row_values))
+    return max(1, _GPU_VALUES_PER_RUN // row_values)
 
 
 def cpu_quota(cgroup: Path = _CGROUP) -> int:

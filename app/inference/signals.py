@@ -109,22 +109,31 @@ class SignalReader:
         self._screen.require_readings(rows, "row")
         return rows
 
+    def is_node(self, name: Any) -> bool:
+        """Whether it is one's exact name."""
+        return name in self._graph.positions
+
+    def find(self, names: Sequence[Any]) -> list[int]:
+        """The position of each name's node, however it is spelled, or -1."""
+        texts = list(map(str, names))
+        found: list[Any] = [self._graph.positions.get(x, self._spellings.get(x)) for x in texts]
+        if None in found:
+            found = self._finder.find(texts)
+            self._remember(texts, found)
+        return found
+
     def positions(self, names: Sequence[Any]) -> Indices:
+        """As `find`, for names that must all be nodes."""
         try:
             return np.fromiter(map(self._graph.positions.__getitem__, names), np.int64, len(names))
         except KeyError:
-            texts = list(map(str, names))
-        found = [self._graph.positions.get(text, self._spellings.get(text)) for text in texts]
-        if None in found:
-            found = [*self._finder.find(texts)]
-            self._remember(texts, found)
+            found = self.find(names)
         if -1 in found:
-            raise InputError(str(self._unknown(texts[found.index(-1)][:_LONGEST_NAME_KEPT])))
+            raise self.unknown(names[found.index(-1)])
         return np.array(found, np.int64)
 
-    def position(self, name: Any) -> int:
-        position = self._graph.positions.get(name)
-        return int(self.positions([name])[0]) if position is None else position
+    def unknown(self, name: Any) -> InputError:
+        return InputError(str(self._unknown(str(name)[:_LONGEST_NAME_KEPT])))
 
     def by_node(self, names: Sequence[Any], values: Series) -> Series:
         """`[rows, nodes, measurements]`, from values that have `names` along that axis."""

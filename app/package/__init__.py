@@ -12,6 +12,7 @@ _HOMES = {
     "InputError": "upriver.models.errors:InputError",
     "TableOptions": "upriver.models.io.options:TableOptions",
     "TrainingOptions": "upriver.training.options:TrainingOptions",
+    "evaluate": "upriver.app.inference.evaluation:evaluate",
     "load": "upriver.app.inference.predictor:Predictor.load",
     "read_graph": "upriver.models.io.graphs:read_graph",
     "read_table": "upriver.models.io.tables:read_table",
@@ -22,6 +23,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from upriver.app.client import Client as Client
+    from upriver.app.inference.evaluation import evaluate as evaluate
     from upriver.app.inference.predictor import Predictor
     from upriver.models.errors import InputError as InputError
     from upriver.models.io.graphs import read_graph as read_graph

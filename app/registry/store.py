@@ -87,7 +87,7 @@ def has_digest(path: Path, sha256: str) -> bool:
 
 
 @lru_cache(1024)
-def _digest(path: Path, _edition: tuple[int, ...]) -> str:
+def _digest(path: Path, _version: tuple[int, ...]) -> str:
     """A process reads a file again only once it has been changed or replaced."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

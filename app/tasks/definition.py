@@ -8,14 +8,12 @@ from upriver.app.api.wire.decoding import RequestDecoder
 from upriver.app.api.wire.requests import PredictionRequest
 from upriver.app.api.wire.tensors import TensorProtocol
 from upriver.app.tasks.columns import Columns
-from upriver.app.tasks.options import EvaluateOptions, PredictOptions
-from upriver.models.bundle.bundle import Bundle
+from upriver.app.tasks.options import EvaluateOptions, Evaluation, PredictOptions
 from upriver.models.bundle.contracts import Task
 
 if TYPE_CHECKING:
     from upriver.app.client import ServedModel
     from upriver.app.inference.predictor import Predictor
-    from upriver.models.examples import Examples
 
 
 @dataclass(frozen=True)
@@ -37,5 +35,4 @@ class TaskDefinition:
     """Fields of `PredictOptions` that are refused for a task that does not list them."""
     columns: Callable[["Predictor | ServedModel", PredictOptions], Columns]
     """The table that `upriver predict` writes."""
-    examples: Callable[[Bundle, EvaluateOptions], "Examples"]
-    scores: Callable[["Predictor", "Examples", EvaluateOptions], dict[str, float]]
+    evaluate: Callable[["Predictor", EvaluateOptions], Evaluation]

@@ -1,10 +1,16 @@
-"""What `upriver predict` and `upriver evaluate` pass on to a task."""
+"""What `predict` and `evaluate` pass on to a task, and the scores that come back."""
 
-from collections.abc import Hashable, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from upriver.app.tasks.sources.alerted import Alerted
 from upriver.models.io.options import TableOptions
+
+if TYPE_CHECKING:
+    from upriver.models.examples import Examples
+    from upriver.models.io.tables import TableSource
 
 
 @dataclass(frozen=True)
@@ -28,17 +34,26 @@ class PredictOptions:
 
 @dataclass(frozen=True)
 class EvaluateOptions:
-    inputs: Path | None = None
-    outputs: Path | None = None
-    signals: Path | None = None
+    examples: "Examples | None" = None
+    """In place of tables, where a Python caller has read them already."""
+    inputs: "TableSource" = None
+    outputs: "TableSource" = None
+    signals: "TableSource" = None
     targets: Sequence[str] = ()
     label_column: str = "source"
-    during: Sequence[Path] = ()
-    baseline: Sequence[Path] = ()
-    incidents: Path | None = None
-    alerted: Hashable | Set[Hashable] | Sequence[Hashable] = None
-    alerted_measurement: Set[str] | None = None
+    during: "Sequence[TableSource]" = ()
+    baseline: "Sequence[TableSource]" = ()
+    incidents: "TableSource" = None
+    alerted: Alerted = None
+    alerted_measurement: Alerted = None
     fill: float | None = None
     table: TableOptions | None = None
     start: str | None = None
     known_drivers: bool = False
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    rows: int
+    scores: dict[str, float]
+    """By name. The first is the task's own score."""

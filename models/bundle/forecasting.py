@@ -34,18 +34,21 @@ class Forecasting(BaseModel):
     without_graph: float | None = Field(None, description="The same network's, without the graph.")
 
     def choices(self, window: object) -> str:
+        """What training chose, in words."""
         seasons = "no seasons"
         if self.seasons:
             periods = " and ".join(f"{period:.5g}" for period in self.seasons)
-            seasons = f"seasons of {periods} steps{', with weekends apart' * self.weekends_apart}"
+            seasons = f"seasons of {periods} steps"
+            if self.weekends_apart:
+                seasons += ", with weekends apart"
+        sentences = [f"Chose a window of {window} steps, a {self.scale} scale, and {seasons}."]
+        if lags := self.routing_lags:
+            sentences.append(f"Changes are routed along the edges, over up to {lags} steps.")
         shares = ", ".join(f"{name} {share:.0%}" for name, share in self.blend.items())
-        routing = f" Changes are routed along the edges, over up to {self.routing_lags} steps."
-        drivers = f" The scores take the coming {', '.join(self.drivers)} as known."
-        return (
-            f"Chose a window of {window} steps, a {self.scale} scale, and "
-            f"{seasons}.{routing if self.routing_lags else ''} "
-            f"The forecast is: {shares}.{drivers if self.drivers else ''}"
-        )
+        sentences.append(f"The forecast is: {shares}.")
+        if self.drivers:
+            sentences.append(f"The scores take the coming {', '.join(self.drivers)} as known.")
+        return " ".join(sentences)
 
     def graph_gain(self) -> str:
         if self.with_graph is None or not self.without_graph:

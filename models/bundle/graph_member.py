@@ -1,6 +1,5 @@
 """`graph.safetensors`: the graph, its GSO factors and its learned graphs, as named arrays."""
 
-from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
@@ -43,11 +42,7 @@ def decode_graph(
     graph = Graph(manifest.nodes, sources, targets, weights, manifest.directed, coordinates)
 
     factors = _decode_factors(arrays, graph) if "gso.weights" in arrays else None
-    keys = takewhile(arrays.__contains__, (f"learned.{layer}" for layer in count()))
-    learned = tuple(
-        _take(arrays, key, np.float32, (arrays[key].shape or (0,))[:1] * 2) for key in keys
-    )
-    return graph, factors, learned
+    return graph, factors, _decode_learned(arrays)
 
 
 def decode_groups(arrays: Arrays, size: int, learned: tuple[Floats, ...]) -> tuple[Indices, ...]:
@@ -58,6 +53,14 @@ def decode_groups(arrays: Arrays, size: int, learned: tuple[Floats, ...]) -> tup
         _positions(arrays, f"groups.{layer}", size, len(matrix))
         for layer, matrix in enumerate(learned)
     )
+
+
+def _decode_learned(arrays: Arrays) -> tuple[Floats, ...]:
+    matrices: list[Floats] = []
+    while (key := f"learned.{len(matrices)}") in arrays:
+        size = len(np.atleast_1d(arrays[key]))
+        matrices.append(_take(arrays, key, np.float32, (size, size)))
+    return tuple(matrices)
 
 
 def _decode_coordinates(arrays: Arrays, nodes: tuple[str, ...]) -> dict[str, tuple[float, float]]:

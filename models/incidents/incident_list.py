@@ -14,7 +14,7 @@ _ID_TITLES = (["incident"], ["incident", "id"], ["incident", "name"], ["event"],
 
 
 @dataclass
-class Notes:
+class Annotations:
     """What is known of an incident beside its readings, as it was written."""
 
     alerted: list[str] = field(default_factory=list)
@@ -47,8 +47,8 @@ def read_incident_list(source: TableSource, label_column: str | None) -> RawTabl
     return raw
 
 
-def add_notes(
-    notes: dict[str, Notes], raw: RawTable, ids: Sequence[str], label_column: str | None
+def add_annotations(
+    annotations: dict[str, Annotations], raw: RawTable, ids: Sequence[str], label_column: str | None
 ) -> None:
     """From any table that has such columns. An incident may have several rows."""
     titles = {"alerted": "alerted", "alerted_measurement": "alerted_measurement"}
@@ -57,8 +57,12 @@ def add_notes(
             continue
         cells = cleaned(raw.text(column)).to_list()
         for incident, cell in dict.fromkeys(zip(ids, cells, strict=True)):
-            if cell and incident in notes and cell not in getattr(notes[incident], name):
-                getattr(notes[incident], name).append(cell)
+            if (
+                cell
+                and incident in annotations
+                and cell not in getattr(annotations[incident], name)
+            ):
+                getattr(annotations[incident], name).append(cell)
 
 
 def listed_ids(raw: RawTable, incidents: Collection[str]) -> list[str]:

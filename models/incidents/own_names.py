@@ -20,7 +20,8 @@ from upriver.models.io.tables.wide.compound import CompoundTitles, compound_titl
 
 _NODE_WORDS = ("service", "node", "site", "station", "sensor", "gauge", "app", "component", "host")
 _POD_WORDS = ("pod", "instance", "replica")
-_NAMING_WORDS = {"name", "id", "k", "8", "s", "kubernetes"}
+_NAMING_WORDS = {"name", "id", "k", "8", "s", "kubernetes"}  # `words` cuts "k8s" in three
+_SAMPLED_NAMES, _SAMPLED_ROWS = 100, 1_000
 _SEPARATORS = ("__", "::", "_", ":", "|", "/", ".")
 
 
@@ -61,10 +62,10 @@ class Services:
                 raise InputError(f"{table}: node {quoted(name)} is given twice")
         return own
 
-    def refuse_misspelt(self, table: str, heard: Set[str]) -> None:
-        """Of the services that have readings, a new one may be a node that has none, misspelt."""
-        if new := sorted(heard - self._known):
-            present = np.array([node in heard for node in self.nodes], np.bool_)
+    def refuse_misspelt(self, table: str, named: Set[str]) -> None:
+        """Of the services that a table names, a new one may be a node that it lacks, misspelt."""
+        if new := sorted(named - self._known):
+            present = np.array([node in named for node in self.nodes], np.bool_)
             refuse_misspellings(table, self.nodes, present, [], new)
 
 
@@ -118,7 +119,7 @@ def _names(raw: RawTable, services: Services) -> int | None:
         if not (is_identifier(raw.header[column]) or is_label_title(raw.header[column]))
         and "alerted" not in words(raw.header[column])
         and raw.cells(column).dtype == pl.String
-        and holds_text(raw.cells(column).head(100))
+        and holds_text(raw.cells(column).head(_SAMPLED_NAMES))
     ]
     counts = {c: services.count(_distinct(raw.text(c))) for c in dict.fromkeys(titled + others)}
     return max((c for c in counts if counts[c]), key=counts.__getitem__, default=None)
@@ -149,7 +150,7 @@ def _names_in_titles(raw: RawTable, services: Services) -> list[str]:
         for column, title in enumerate(raw.header)
         if title and not is_identifier(title) and not is_label_title(title)
     ]
-    cells = raw.fetch(columns).head(1000).get_columns() if columns else []
+    cells = raw.fetch(columns).head(_SAMPLED_ROWS).get_columns() if columns else []
     titles = [raw.header[c] for c, own in zip(columns, cells, strict=True) if holds_numbers(own)]
     if not services.nodes:
         return _nodes_by_pattern(titles)

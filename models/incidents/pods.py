@@ -26,6 +26,7 @@ _OF_DEPLOYMENT = re.compile(rf"(.+)-{_RANDOM % ('6,10', '6,10')}-[a-z0-9]{{5}}")
 _OF_OTHER_SET = re.compile(rf"(.+)-(?:\d{{1,4}}|{_RANDOM % ('5', '5')})")
 
 _SPREADS_TO_STAND_OUT = 4.0
+_MAD_TO_DEVIATION = 1.5
 _SMALLEST_SPREAD = 0.01
 """As a share of the level."""
 
@@ -70,8 +71,8 @@ def rolled_up(
 ) -> Readings:
     """Readings for `nodes`, given the service of each of the pods that `readings` has.
 
-    A service reads as its typical pod does. But after the first `normal_rows`, a pod that stands
-    out speaks for it, so that a fault in one pod of many keeps its size.
+    A service reads as its typical pod does. But after the first `normal_rows`, it takes the
+    readings of a pod that stands out, so that a fault in one pod of many keeps its size.
     """
     if tuple(readings.nodes) == tuple(nodes):
         return readings
@@ -103,9 +104,9 @@ def _of_service(pods: Series, normal_rows: int) -> Series:
     if normal_rows < len(pods):
         distance = _distances(pods, aligned, np.isnan(offsets), normal_rows)
         worst = np.take_along_axis(aligned, distance.argmax(axis=0)[None, None], axis=1)[:, 0]
-        speaks = (distance.max(axis=0) > _SPREADS_TO_STAND_OUT) & ~np.isnan(worst)
-        speaks[:normal_rows] = False
-        typical = np.where(speaks, worst, typical)
+        stands_out = (distance.max(axis=0) > _SPREADS_TO_STAND_OUT) & ~np.isnan(worst)
+        stands_out[:normal_rows] = False
+        typical = np.where(stands_out, worst, typical)
     return np.where((pods < 0).any(axis=(0, 1)), typical, typical.clip(0))
 
 
@@ -127,7 +128,7 @@ def _distances(pods: Series, aligned: Series, is_new: Series, normal_rows: int) 
     level = median(median(aligned[usual], axis=1))
     between = root_mean_square(pods[usual] - level, axis=(0, 1))
     if not normal_rows:  # the fault is among these rows, and must not widen the spread
-        between = 1.5 * median(np.abs(mean(pods) - level)) + _step_size(pods)
+        between = _MAD_TO_DEVIATION * median(np.abs(mean(pods) - level)) + _step_size(pods)
     within = root_mean_square(aligned[usual] - level, axis=(0, 1)) if normal_rows > 2 else between
     spread = np.where(is_new, between, within) + _SMALLEST_SPREAD * np.abs(level)
     moved = root_mean_square(aligned[normal_rows:] - level)

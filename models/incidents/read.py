@@ -11,8 +11,8 @@ from upriver.models.errors import InputError, listing, quoted, unknown_node
 from upriver.models.incidents.cycles import with_cycles_merged
 from upriver.models.incidents.incident import Incident, measurement_of_alert
 from upriver.models.incidents.incident_list import (
-    Notes,
-    add_notes,
+    Annotations,
+    add_annotations,
     incident_ids,
     listed_ids,
     read_incident_list,
@@ -62,7 +62,7 @@ def read_incidents(
         _share_out_by_time(unnamed, parts)
     earlier = read_recordings(baseline, replace(expected, measurements=measurements))
     baselines = _baselines(earlier, replace(expected, measurements=measurements), parts)
-    notes = _notes(now, incidents, label_column, parts)
+    annotations = _annotations(now, incidents, label_column, parts)
 
     services = {name: own for one in (*now, *earlier) for name, own in one.services.items()}
     names = tuple(services)
@@ -77,7 +77,9 @@ def read_incidents(
         before = joined(baselines[name], names, measurements) if baselines.get(name) else None
         incident = incident_of(joined(own, names, measurements), before, services, expected.nodes)
         try:
-            read.append(_with_notes(replace(incident, name=name), notes[name], services))
+            read.append(
+                _with_annotations(replace(incident, name=name), annotations[name], services)
+            )
         except InputError as error:
             raise InputError(f"incident {quoted(name)}: {error}" if name else str(error)) from error
     return read
@@ -144,29 +146,31 @@ def _baselines(
     return baselines
 
 
-def _notes(
+def _annotations(
     during: Sequence[Recording],
     listed: TableSource | None,
     label_column: str | None,
     names: Collection[str],
-) -> dict[str, Notes]:
-    notes = {name: Notes() for name in names}
+) -> dict[str, Annotations]:
+    annotations = {name: Annotations() for name in names}
     for raw in (recording.table.others for recording in during):
         only = [*names] * len(raw) if len(names) == 1 else None
         if ids := incident_ids(raw) or only:
-            add_notes(notes, raw, ids, label_column)
+            add_annotations(annotations, raw, ids, label_column)
     if listed is not None:
         raw = read_incident_list(listed, label_column)
         ids = listed_ids(raw, names)
-        add_notes(notes, raw, ids, label_column)
+        add_annotations(annotations, raw, ids, label_column)
         if unlisted := sorted(set(names) - set(ids)):
             log.warning("%s does not list the incident %s.", raw.name, listing(unlisted))
         if unread := sorted(set(ids) - set(names)):
             log.warning("`during` has no rows for the incident %s.", listing(unread))
-    return notes
+    return annotations
 
 
-def _with_notes(incident: Incident, notes: Notes, services: Mapping[str, str]) -> Incident:
+def _with_annotations(
+    incident: Incident, annotations: Annotations, services: Mapping[str, str]
+) -> Incident:
     nodes, measurements = incident.during.nodes, incident.during.measurements
 
     def named(cells: Sequence[str]) -> tuple[str, ...]:
@@ -179,12 +183,12 @@ def _with_notes(incident: Incident, notes: Notes, services: Mapping[str, str]) -
             raise unknown_node(unknown[0], nodes)
         return tuple(dict.fromkeys(names))
 
-    measured = [name for cell in notes.alerted_measurement for name in cell.split(";")]
+    measured = [name for cell in annotations.alerted_measurement for name in cell.split(";")]
     return replace(
         incident,
-        alerted=named(notes.alerted),
+        alerted=named(annotations.alerted),
         alerted_measurements=tuple(
             measurements[measurement_of_alert(name, measurements)] for name in measured
         ),
-        sources=named(notes.sources),
+        sources=named(annotations.sources),
     )

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.support import commands
-from tests.support.bundles import diffusion_bundle, source_bundle
+from tests.support.bundles import diffusion_bundle, forecast_bundle, source_bundle
 from tests.support.monitoring import stub_server
 from tests.support.registries import register
 from tests.support.servers import TOKEN, running_server
@@ -71,6 +71,13 @@ def test_a_model_follows_its_alias_to_a_version_with_other_nodes(server, client,
     expected = Predictor.load(second).diffusion({"b": 1.0}, fill=0).signal
     np.testing.assert_equal(served.diffusion({"b": 1.0}, fill=0).signal, expected)
     assert served.manifest.nodes == nodes
+
+
+def test_a_forecast_follows_its_alias_too(server, client, tmp_path):
+    register(server, "growing", forecast_bundle(tmp_path / "first", NODES))
+    served = client.model("growing")
+    client.push(forecast_bundle(tmp_path / "second", (*NODES, "e")), "growing", alias="live")
+    assert served.forecast(window={"d": [8]}).forecast[0, 0].tolist() == [0, 0, 0, 0, 4]
 
 
 def test_the_registry_from_the_command_line(server, tmp_path):

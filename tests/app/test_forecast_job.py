@@ -11,6 +11,7 @@ from tests.support.bundles import chain
 from tests.support.commands import output_of
 from tests.support.servers import TOKEN, running_server
 from upriver.app.client import Client
+from upriver.app.inference.evaluation import evaluate
 from upriver.app.inference.predictor import Predictor
 from upriver.app.inference.torch_runtime import TorchRuntime
 from upriver.models.errors import InputError
@@ -95,6 +96,8 @@ def test_the_command_line_forecasts_and_scores_from_a_time(folder, model):
     scores = json.loads(output_of("evaluate", *common, "--json"))
     assert scores["relative error"] == pytest.approx(expected, rel=1e-3)
     assert expected < 0.7
+    in_python = evaluate(model, signals=FRAME, start=START)
+    assert in_python["relative error"] == pytest.approx(expected, rel=1e-3)
     verdict = output_of("evaluate", *common)
     assert ("add --known-drivers" in verdict, "worse here" in verdict) == (True, False)
 

@@ -222,9 +222,9 @@ def incident_bundle(path, *, nodes=NODES, graph=None, measurements=("cpu", "late
     return _write(path, manifest, graph, steps, constants, probes)
 
 
-def forecast_bundle(path):
+def forecast_bundle(path, nodes=NODES):
     """Two steps. In each, a node gets half of what the node before it had, and keeps nothing."""
-    graph, size = chain(NODES), len(NODES)
+    graph, size = chain(nodes), len(nodes)
     passed = np.float32(graph.adjacency().toarray().T)
     matrix = np.stack([passed, passed @ passed])
     window = _rows(size)[:, None, :, None]

@@ -21,7 +21,7 @@ from upriver.app.api.routes.predictions import Claim
 from upriver.app.api.service import Service, TheService
 from upriver.app.api.wire.decoding import decode_json
 from upriver.app.registry.errors import NotFoundError
-from upriver.app.tasks.sources.alerted import alerted_position
+from upriver.app.tasks.sources.alerted import alerted_positions
 
 router = APIRouter(prefix="/v1", tags=["incidents"])
 
@@ -114,6 +114,6 @@ async def _as_nodes(service: Service, incident: IncidentDetails, names: list[str
     info = (model or await service.models.get(incident.model)).predictor.info
     known = info.manifest.nodes
     ranked = [source["node"] for source in (incident.diagnosis or {}).get("sources", ())]
-    nodes = [*known, *(node for node in ranked if node not in known)]
-    places = (alerted_position(n, info.reader.signals, known, nodes[len(known) :]) for n in names)
+    new = [node for node in ranked if not info.reader.signals.is_node(node)]
+    nodes, places = [*known, *new], alerted_positions(names, info.reader.signals, len(known), new)
     return [nodes[place] for place in dict.fromkeys(places)]

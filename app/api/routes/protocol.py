@@ -22,7 +22,7 @@ async def _reference(request: Request, ref: Ref) -> str:
     return paths.reference(request.path_params)
 
 
-Reference = Annotated[str, Depends(_reference)]
+VersionedRef = Annotated[str, Depends(_reference)]
 
 
 @router.get("/v2")
@@ -31,7 +31,7 @@ async def server_metadata() -> ServerMetadata:
     return ServerMetadata(name="upriver", version=version, extensions=["binary_tensor_data"])
 
 
-async def model_metadata(reference: Reference, service: TheService) -> ModelMetadata:
+async def model_metadata(reference: VersionedRef, service: TheService) -> ModelMetadata:
     model = await service.models.get(reference)
     predictor, runtime = model.predictor, model.predictor.runtime
     served = TASKS[predictor.manifest.task].tensors.served(predictor.info)
@@ -45,13 +45,13 @@ async def model_metadata(reference: Reference, service: TheService) -> ModelMeta
     )
 
 
-async def model_ready(reference: Reference, service: TheService) -> ModelReadiness:
+async def model_ready(reference: VersionedRef, service: TheService) -> ModelReadiness:
     """Load the model if need be, and answer once it can predict."""
     return ModelReadiness(name=(await service.models.get(reference)).name, ready=True)
 
 
 async def infer(
-    reference: Reference, request: Request, service: TheService, claim: Claim
+    reference: VersionedRef, request: Request, service: TheService, claim: Claim
 ) -> Response:
     return await predict(service, reference, paths.decode_tensors, request, claim)
 

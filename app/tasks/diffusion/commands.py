@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from upriver.app.tasks.columns import Columns, passed_through, unused_title
-from upriver.app.tasks.options import EvaluateOptions, PredictOptions
+from upriver.app.tasks.options import EvaluateOptions, Evaluation, PredictOptions
 from upriver.models.bundle.bundle import Bundle
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.windows import WindowLayout
@@ -36,7 +36,7 @@ def columns(model: "Predictor | ServedModel", options: PredictOptions) -> Column
     return passed_through(table.extras, answers)
 
 
-def examples(bundle: Bundle, options: EvaluateOptions) -> "Examples":
+def _examples(bundle: Bundle, options: EvaluateOptions) -> "Examples":
     from upriver.app.inference.tables import code_limits, over_model_period
     from upriver.models.examples import diffusion_examples
 
@@ -49,12 +49,12 @@ def examples(bundle: Bundle, options: EvaluateOptions) -> "Examples":
         targets=options.targets or manifest.targets,
         table_options=options.table,
         optional=manifest.ignored,
-        layout=window_layout(manifest),
+        layout=_window_layout(manifest),
         code_limits=code_limits(manifest),
     )
 
 
-def window_layout(manifest: Manifest) -> WindowLayout | None:
+def _window_layout(manifest: Manifest) -> WindowLayout | None:
     if not isinstance(manifest.window, int):
         return None
     return WindowLayout(
@@ -62,11 +62,14 @@ def window_layout(manifest: Manifest) -> WindowLayout | None:
     )
 
 
-def scores(model: "Predictor", known: "Examples", options: EvaluateOptions) -> dict[str, float]:
+def evaluate(model: "Predictor", options: EvaluateOptions) -> Evaluation:
+    known = options.examples or _examples(model.bundle, options)
     if model.manifest.window is None:
         spread = model.diffusion(known.inputs, fill=options.fill, interval=True)
     elif known.windows is None:
-        raise InputError("this model takes windows: read the examples with its `layout`")
+        raise InputError(
+            "this model takes windows: give `evaluate` the tables, in place of examples"
+        )
     else:
         spread = model.diffusion(windows=known.windows, fill=options.fill, interval=True)
     assert spread.lower is not None
@@ -74,9 +77,10 @@ def scores(model: "Predictor", known: "Examples", options: EvaluateOptions) -> d
     actual = known.answers
     counts = np.isfinite(actual).sum(axis=0)
     means = np.nansum(actual, axis=0, dtype=np.float64) / np.maximum(counts, 1)
-    return {
+    scores = {
         "rmse": rmse(spread.signal, actual),
         "rmse of mean": rmse(means, actual),
         "nmse": nmse(spread.signal, actual),
         "interval coverage": coverage(spread.lower, spread.upper, actual),
     }
+    return Evaluation(len(actual), scores)

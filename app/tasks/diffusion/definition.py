@@ -14,6 +14,5 @@ DIFFUSION = TaskDefinition(
     tensors=TensorProtocol(tensors.outputs, tensors.query),
     own_options=("interval",),
     columns=commands.columns,
-    examples=commands.examples,
-    scores=commands.scores,
+    evaluate=commands.evaluate,
 )

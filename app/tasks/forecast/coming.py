@@ -82,8 +82,8 @@ def _fill_by_name(
         if isinstance(series, Mapping):
             for driver, own in series.items():
                 fill(int(reader.signals.positions([name])[0]), driver, own)
-        elif name in manifest.nodes and name not in drivers and len(drivers) == 1:
-            fill(manifest.nodes.index(name), drivers[0], series)
+        elif reader.signals.is_node(name) and name not in drivers and len(drivers) == 1:
+            fill(int(reader.signals.positions([name])[0]), drivers[0], series)
         else:
             fill(slice(None), name, series)
 

@@ -8,24 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from upriver.app.inference.inputs import InputReader
+from upriver.app.inference.inputs import Batch, InputReader
 from upriver.app.tasks.columns import Columns, unused_title
 from upriver.app.tasks.forecast.inputs import ForecastReader
-from upriver.app.tasks.options import EvaluateOptions, PredictOptions
-from upriver.models.bundle.bundle import Bundle
+from upriver.app.tasks.options import EvaluateOptions, Evaluation, PredictOptions
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.forecasts import Outcomes, carried_forward, steps_after
 from upriver.models.data.timeline import as_text
 from upriver.models.data.windows import Windows
 from upriver.models.errors import InputError
-from upriver.models.graph.graph import Graph
 from upriver.models.metrics import coverage
 
 if TYPE_CHECKING:
     from upriver.app.client import ServedModel
     from upriver.app.inference.predictor import Predictor
     from upriver.app.tasks.forecast.tables import ForecastTable
-    from upriver.models.examples import Examples
 
 
 def columns(model: "Predictor | ServedModel", options: PredictOptions) -> Columns:
@@ -57,51 +54,40 @@ def columns(model: "Predictor | ServedModel", options: PredictOptions) -> Column
     return answers
 
 
-def examples(bundle: Bundle, options: EvaluateOptions) -> "Examples":
-    """The `inputs` are the last reading at each origin, and the `answers` what followed it."""
-    from upriver.models.examples import Examples
+def evaluate(model: "Predictor", options: EvaluateOptions) -> Evaluation:
+    from upriver.app.tasks.forecast.tables import EVERY_ROW
 
-    manifest = bundle.manifest
-    windows = _table(manifest, options).inputs(_start(options)).windows
+    manifest, table = model.manifest, _table(model.manifest, options)
+    start = EVERY_ROW if options.start is None else options.start
+    outcomes = _outcomes(manifest, table.inputs(start).windows)
+    readings: Any = table.table
+    answer = model.forecast(
+        readings, start=start, known_drivers=options.known_drivers, fill=options.fill, interval=True
+    )
+    assert answer.lower is not None
+    assert answer.upper is not None
+    by_step = enumerate(outcomes.by_step(answer.forecast).tolist(), start=1)
+    scores = {
+        "relative error": outcomes.relative_error(answer.forecast),
+        "relative error of persistence": 1.0,
+        **{f"at step {step}": error for step, error in by_step},
+        "interval coverage": coverage(answer.lower, answer.upper, outcomes.actual),
+    }
+    return Evaluation(len(answer.forecast), scores)
+
+
+def _outcomes(manifest: Manifest, windows: Batch) -> Outcomes:
+    """What followed each origin, and the last reading at it."""
+    assert manifest.forecast is not None
     assert isinstance(windows, Windows)
-    measurement = manifest.predicted_position
-    series = windows.values[:, :, measurement]
+    series = windows.values[:, :, manifest.predicted_position]
     latest = np.empty_like(series)
     latest[windows.order] = carried_forward(series[windows.order])
     actual = steps_after(windows, manifest.horizon, series)
     if np.isnan(actual).all():
         raise InputError("no reading follows these origins, so there is nothing to score")
-    return Examples(latest[windows.rows], actual, windows=windows, measurement=measurement)
-
-
-def scores(model: "Predictor", known: "Examples", options: EvaluateOptions) -> dict[str, float]:
-    assert model.manifest.forecast is not None
-    assert known.windows is not None
-    table: Any = _table(model.manifest, options).table
-    answer = model.forecast(
-        table,
-        start=_start(options),
-        known_drivers=options.known_drivers,
-        fill=options.fill,
-        interval=True,
-    )
-    assert answer.lower is not None
-    assert answer.upper is not None
-    changes = np.array(model.manifest.forecast.mean_changes)
-    outcomes = Outcomes(known.answers, known.inputs, np.where(changes > 0, changes, np.nan))
-    by_step = enumerate(outcomes.by_step(answer.forecast).tolist(), start=1)
-    return {
-        "relative error": outcomes.relative_error(answer.forecast),
-        "relative error of persistence": 1.0,
-        **{f"at step {step}": error for step, error in by_step},
-        "interval coverage": coverage(answer.lower, answer.upper, known.answers),
-    }
-
-
-def _start(options: EvaluateOptions) -> object:
-    from upriver.app.tasks.forecast.tables import EVERY_ROW
-
-    return EVERY_ROW if options.start is None else options.start
+    changes = np.array(manifest.forecast.mean_changes)
+    return Outcomes(actual, latest[windows.rows], np.where(changes > 0, changes, np.nan))
 
 
 def _table(manifest: Manifest, options: PredictOptions | EvaluateOptions) -> "ForecastTable":
@@ -109,5 +95,5 @@ def _table(manifest: Manifest, options: PredictOptions | EvaluateOptions) -> "Fo
 
     if options.signals is None:
         raise InputError("a forecast model needs `signals`: a table of readings over time")
-    reader = InputReader(manifest, Graph.from_edges([], nodes=manifest.nodes), centre=False)
+    reader = InputReader.uncentred(manifest)
     return ForecastTable.read(ForecastReader(manifest, reader), options.signals, options.table)

@@ -14,6 +14,5 @@ FORECAST = TaskDefinition(
     tensors=TensorProtocol(tensors.outputs, tensors.query),
     own_options=("interval", "start", "known_drivers"),
     columns=commands.columns,
-    examples=commands.examples,
-    scores=commands.scores,
+    evaluate=commands.evaluate,
 )

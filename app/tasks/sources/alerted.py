@@ -48,15 +48,22 @@ def for_each_row(
     return list(map(names, each))
 
 
-def alerted_position(
-    name: Hashable, reader: SignalReader, nodes: Sequence[str], new: Sequence[str]
-) -> int:
+def alerted_positions(
+    names: Sequence[Hashable], reader: SignalReader, nodes: int, new: Sequence[str]
+) -> list[int]:
     """A pod stands for its service. The `new` services follow the model's `nodes`."""
-    try:
-        return reader.position(name)
-    except InputError:
-        every = [*nodes, *new]
-        service = service_of(str(name), every.__contains__)
-        if service not in every:
-            raise
-        return every.index(service)
+    found = reader.find(names)
+    if -1 not in found:
+        return found
+    of_new = {name: position for position, name in enumerate(new, nodes)}
+
+    def is_service(name: str) -> bool:
+        return name in of_new or reader.is_node(name)
+
+    def position(name: Hashable) -> int:
+        service = service_of(str(name), is_service)
+        if not is_service(service):
+            raise reader.unknown(name)
+        return of_new[service] if service in of_new else reader.find([service])[0]
+
+    return [own if own >= 0 else position(name) for name, own in zip(names, found, strict=True)]

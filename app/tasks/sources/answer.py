@@ -1,12 +1,14 @@
 """The answer to "where did it start?"."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from upriver.app.tasks.sources.findings import Finding
 from upriver.models.arrays import Doubles, Floats, Indices, Mask
 from upriver.models.notices import Noticed
+
+FINDING_FIELDS = tuple(field.name for field in fields(Finding))
 
 
 @dataclass(slots=True, eq=False)

@@ -3,10 +3,8 @@
 import numpy as np
 
 from upriver.app.tasks.columns import Column, Columns
-from upriver.app.tasks.sources.answer import Sources
+from upriver.app.tasks.sources.answer import FINDING_FIELDS, Sources
 from upriver.app.tasks.sources.findings import Finding
-
-_FINDING_FIELDS = ("measurement", "began", "before", "after")
 
 
 def answer_columns(answer: Sources) -> Columns:
@@ -18,7 +16,7 @@ def answer_columns(answer: Sources) -> Columns:
     findings: Columns = {}
     rows, names = np.arange(len(answer.top)), np.array(answer.nodes, dtype=object)
     has_members = any(one.member for own in answer.findings or () for one in own.values())
-    fields = (*_FINDING_FIELDS, "member") if has_members else _FINDING_FIELDS
+    fields = [field for field in FINDING_FIELDS if has_members or field != "member"]
     answered = True if answer.possible is None else answer.possible.any(axis=1)
     for rank, nodes in enumerate(answer.top.T, start=1):
         possible = True if answer.possible is None else answer.possible[rows, nodes]

@@ -5,13 +5,12 @@ The service imports this module too, so the table readers, which are slow to imp
 
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from upriver.app.tasks.columns import Columns, passed_through
-from upriver.app.tasks.options import EvaluateOptions, PredictOptions
+from upriver.app.tasks.options import EvaluateOptions, Evaluation, PredictOptions
 from upriver.app.tasks.sources.columns import answer_columns
 from upriver.app.tasks.sources.incidents import IncidentReader, takes_only_windows
 from upriver.models.bundle.bundle import Bundle
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
     from upriver.app.client import ServedModel
     from upriver.app.inference.predictor import Predictor
     from upriver.models.examples import Examples
+    from upriver.models.io.tables import TableSource
 
 
 def columns(model: "Predictor | ServedModel", options: PredictOptions) -> Columns:
@@ -43,6 +43,8 @@ def columns(model: "Predictor | ServedModel", options: PredictOptions) -> Column
         reader = IncidentReader(manifest, options.table)
         incidents = reader.from_tables(during, options.baseline, options.incidents)
         answer = ask(windows=incidents)
+        if "evidence" not in manifest.outputs and not any(answer.findings or ()):
+            answer.findings = None  # such a model mostly names nodes that have no sensor
         return {"incident": answer.incidents or ["1"]} | answer_columns(answer)
     table = read_signals(manifest, options.signals, options.table, options.fill)
     baseline = over_model_period(manifest, _only(options.baseline), options.table)
@@ -54,7 +56,7 @@ def columns(model: "Predictor | ServedModel", options: PredictOptions) -> Column
     return passed_through(table.extras, answer_columns(ask(table.snapshots(), baseline=baseline)))
 
 
-def examples(bundle: Bundle, options: EvaluateOptions) -> "Examples":
+def _examples(bundle: Bundle, options: EvaluateOptions) -> "Examples":
     from upriver.app.inference.tables import code_limits, over_model_period
     from upriver.models.examples import incident_examples, source_examples
 
@@ -74,7 +76,8 @@ def examples(bundle: Bundle, options: EvaluateOptions) -> "Examples":
     )
 
 
-def scores(model: "Predictor", known: "Examples", options: EvaluateOptions) -> dict[str, float]:
+def evaluate(model: "Predictor", options: EvaluateOptions) -> Evaluation:
+    known = options.examples or _examples(model.bundle, options)
     found = model.sources(
         None if known.incidents else known.inputs,
         windows=known.incidents,
@@ -94,27 +97,30 @@ def scores(model: "Predictor", known: "Examples", options: EvaluateOptions) -> d
     if found.possible is not None:  # a row with no ranking is a miss
         blank = ~found.possible.any(axis=1)
         by_rank[blank] -= truth[blank] * len(found.nodes)
-    return {
+    scores = {
         "accuracy": accuracy(by_rank, truth),
         "top-3 accuracy": accuracy(by_rank, truth, top_k=3),
         "mean average precision": mean_average_precision(by_rank, truth),
         "set coverage": float(found.source_set[truth].mean()),
         "mean set size": float(found.source_set.sum(axis=1).mean()),
     }
+    return Evaluation(len(truth), scores)
 
 
-def _during(manifest: Manifest, options: PredictOptions | EvaluateOptions) -> Sequence[Path]:
+def _during(
+    manifest: Manifest, options: PredictOptions | EvaluateOptions
+) -> "Sequence[TableSource]":
     """The tables of incidents. Empty where there is a table of signals in their place."""
     if (options.signals is None) == (not options.during):
         raise InputError("this model finds sources: give either `signals` or `during`")
     if options.signals is not None and takes_only_windows(manifest):
         return [options.signals]
-    if options.incidents and not options.during:
+    if options.incidents is not None and not options.during:
         raise InputError("`incidents` goes with `during`")
     return options.during
 
 
-def _only(baselines: Sequence[Path]) -> Path | None:
+def _only(baselines: "Sequence[TableSource]") -> "TableSource":
     if len(baselines) > 1:
         raise InputError("several tables for `baseline` go with `during`; `signals` takes one")
     return baselines[0] if baselines else None

@@ -18,6 +18,5 @@ SOURCES = TaskDefinition(
         *("source_set", "explain"),
     ),
     columns=commands.columns,
-    examples=commands.examples,
-    scores=commands.scores,
+    evaluate=commands.evaluate,
 )

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from upriver.models.arrays import any_true
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.members import unmerged
 from upriver.models.data.readings import Readings
-from upriver.models.data.statistics import Series, has_readings
+from upriver.models.data.statistics import Series
 from upriver.models.errors import InputError, quoted, unknown_node
 from upriver.models.incidents.cycles import with_cycles_merged
 from upriver.models.incidents.incident import Incident, precise
@@ -158,8 +157,7 @@ class IncidentReader:
             raise InputError(f"{label}: {quoted(name)} is no node. Give times as `times`")
         if new and "new" not in self.manifest.context:
             raise unknown_node(new[0], nodes)
-        heard = compress(names, has_readings(readings.values))
-        known.refuse_misspelt(label, {services.get(name, name) for name in heard})
+        known.refuse_misspelt(label, {services.get(name, name) for name in names})
         return _NamedWindow(replace(readings, nodes=names), services)
 
     def _incident(

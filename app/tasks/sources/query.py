@@ -9,7 +9,7 @@ from upriver.app.inference.ranking import holding_share, largest
 from upriver.app.inference.signals import all_finite
 from upriver.app.inference.window_parser import SizeCheck
 from upriver.app.tasks.sources import explanation
-from upriver.app.tasks.sources.alerted import Alerted, alerted_position, for_each_row
+from upriver.app.tasks.sources.alerted import Alerted, alerted_positions, for_each_row
 from upriver.app.tasks.sources.answer import Sources
 from upriver.app.tasks.sources.findings import Finding, finding, silence
 from upriver.app.tasks.sources.new_services import NewServices, new_names
@@ -25,6 +25,8 @@ from upriver.models.scores import COVERAGE
 log = NoticeLog(__name__)
 
 _LIKELY = 0.5
+# Each alert costs a search of the whole graph.
+_MOST_SEARCHED_NODES = 100_000_000
 
 
 @dataclass(slots=True)
@@ -54,6 +56,7 @@ class SourceQuery:
         if observed.incidents and new_names(observed.incidents, known):
             self._new = NewServices(observed.incidents, known)
             self._nodes += self._new.names
+        self.has_several_alerts = False
         self._alerts = self._read_alerts()
         self.blank = None if all_finite(observed.readings) else self._blank_rows()
         """The rows that have no readings, if there are any."""
@@ -127,21 +130,27 @@ class SourceQuery:
         names = for_each_row(self._asked.alerted, self._count, "alerted", known)
         if incidents:
             names = [given + one.alerted for given, one in zip(names, incidents, strict=True)]
-        reader, new = model.reader.signals, self._nodes[len(known) :]
-        return {
-            row: sorted({alerted_position(name, reader, known, new) for name in own})
-            for row, own in enumerate(names)
-            if own
-        }
+        distinct = list({name: None for own in names for name in own})
+        new = self._nodes[len(known) :]
+        found = alerted_positions(distinct, model.reader.signals, len(known), new)
+        position = dict(zip(distinct, found, strict=True))
+        alerts = {row: sorted(set(map(position.__getitem__, own))) for row, own in enumerate(names)}
+        further = sum(len(own) - 1 for own in alerts.values() if own)
+        if further * len(known) > _MOST_SEARCHED_NODES:
+            raise InputError(
+                f"there are {further:,} alerted nodes beyond one for each incident, and this "
+                f"model takes {_MOST_SEARCHED_NODES // len(known):,}: give only the earliest"
+            )
+        self.has_several_alerts = further > 0
+        return {row: own for row, own in alerts.items() if own}
 
     def _blank_rows(self) -> Mask | None:
-        readings, ignored = self._observed.readings, self._model.manifest.ignored
-        gaps = np.isnan(readings)
-        if gaps.ndim > 2:
-            gaps = np.asarray(np.all(gaps.all(axis=1), axis=-1))
-        gaps[:, self._model.reader.signals.positions(ignored)] = True
-        blank = np.asarray(gaps.all(axis=1))
-        return blank if blank.any() else None
+        gaps = np.isnan(self._observed.readings)
+        if ignored := self._model.manifest.ignored:
+            by_node = gaps if gaps.ndim == 2 else gaps.swapaxes(1, 2)
+            by_node[:, self._model.reader.signals.positions(ignored)] = True
+        blank = gaps.reshape(len(gaps), -1).all(axis=1)
+        return np.asarray(blank) if blank.any() else None
 
     def _inputs(self) -> dict[str, Floats]:
         readings, baseline = self._observed.readings, self._observed.baseline

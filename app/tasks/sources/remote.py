@@ -1,14 +1,13 @@
 """Asking a served model for sources."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from upriver.app.client.session import ModelSession, joined
 from upriver.app.tasks.sources.alerted import for_each_row
-from upriver.app.tasks.sources.answer import Sources
+from upriver.app.tasks.sources.answer import FINDING_FIELDS, Sources
 from upriver.app.tasks.sources.findings import Finding
 from upriver.app.tasks.sources.new_services import new_names
 from upriver.app.tasks.sources.observed import Observed, SourceArguments
@@ -101,10 +100,10 @@ def _by_name(readings: Readings | None) -> dict[str, dict[str, Any]] | None:
     if readings is None:
         return None
     series = np.ascontiguousarray(precise(readings).transpose(1, 2, 0))
-    window: dict[str, dict[str, Any]] = {}
-    for node, measurement in np.argwhere(~np.isnan(series).all(axis=2)).tolist() or [[0, 0]]:
-        named = window.setdefault(readings.nodes[node], {})
-        named[readings.measurements[measurement]] = series[node, measurement]
+    # A node that is left out, beside a new service of a like name, would be taken for misspelt.
+    window: dict[str, dict[str, Any]] = {node: {} for node in readings.nodes}
+    for node, measurement in np.argwhere(~np.isnan(series).all(axis=2)).tolist():
+        window[readings.nodes[node]][readings.measurements[measurement]] = series[node, measurement]
     return window
 
 
@@ -118,7 +117,7 @@ def _times(readings: Readings) -> list[Any]:
 
 def _findings(ranking: list[dict[str, Any]]) -> dict[str, Finding]:
     return {
-        source["node"]: Finding(**{field.name: source.get(field.name) for field in fields(Finding)})  # type: ignore[arg-type]
+        source["node"]: Finding(**{name: source[name] for name in FINDING_FIELDS if name in source})
         for source in ranking
         if "measurement" in source
     }

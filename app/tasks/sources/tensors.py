@@ -40,6 +40,8 @@ def query(model: ModelInfo, given: TensorArguments) -> SourceQuery:
     observed = of_signals(model.manifest, model.reader, given.readings, baseline, parameters.fill)
     asked = SourceOptions(1, parameters.alerted, parameters.alerted_measurement)
     query = SourceQuery(model, observed, asked)
+    if query.has_several_alerts:
+        given.limits.require_thread()
     if query.blank is not None:
         raise InputError(
             f"row {query.blank.argmax() + 1} has no reading, and a tensor cannot leave a row "

@@ -1,7 +1,6 @@
 """`POST /v1/models/{ref}/sources`, and its answer."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from upriver.app.api.wire.answers import AnswerSchema, FromModel, by_name, raw_r
 from upriver.app.api.wire.requests import RAW_TYPE
 from upriver.app.api.wire.streaming import json_reply
 from upriver.app.serving.limits import BatchLimits
-from upriver.app.tasks.sources.answer import Sources
+from upriver.app.tasks.sources.answer import FINDING_FIELDS, Sources
 from upriver.app.tasks.sources.query import SourceOptions, SourceQuery
 from upriver.app.tasks.sources.request import ArrivalRequest, SourceReader, SourceRequest
 from upriver.app.tasks.sources.series import series_of_each
@@ -76,7 +75,7 @@ class DecodedSources:
         request, observed, self._single = reader.observe(call, info, limits)
         if request.explain or (request.alerted and not info.ancestry.is_warm):
             limits.require_thread()
-        if observed.incidents:
+        if observed.incidents:  # each ranked source of each gets a finding
             limits.check(len(observed.incidents) * min(request.top_k, len(info.manifest.nodes)), 1)
         asked = SourceOptions(
             request.top_k,
@@ -86,6 +85,8 @@ class DecodedSources:
             request.explain,
         )
         self.query = SourceQuery(info, observed, asked, limits.check)
+        if self.query.has_several_alerts:
+            limits.require_thread()
         self._model, self._charted = model, observed.incidents if request.series else None
         self._alerted_measurement = request.alerted_measurement
         extras = request.source_set or request.explain or observed.incidents
@@ -106,11 +107,14 @@ class DecodedSources:
 
 def ranked_sources(answer: Sources, row: int) -> list[dict[str, Any]]:
     """One row's ranking, as `RankedSource`s."""
-    ranking = [{"node": node, "probability": chance} for node, chance in answer.ranking(row)]
-    if answer.findings:
-        for source, (node, _) in zip(ranking, answer.ranking(row), strict=True):
-            if finding := answer.findings[row].get(node):
-                source |= {name: x for name, x in asdict(finding).items() if x is not None}
+    findings = answer.findings[row] if answer.findings else {}
+    ranking: list[dict[str, Any]] = [
+        {"node": node, "probability": chance} for node, chance in answer.ranking(row)
+    ]
+    for source in ranking if findings else ():
+        if finding := findings.get(source["node"]):
+            pairs = ((name, getattr(finding, name)) for name in FINDING_FIELDS)
+            source |= {name: value for name, value in pairs if value is not None}
     return ranking
 
 

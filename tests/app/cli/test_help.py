@@ -1,5 +1,6 @@
 import re
 import shlex
+from importlib.metadata import version
 
 import pytest
 from typer.main import get_command
@@ -34,3 +35,7 @@ def test_help_lists_each_option_once_in_short_sections_after_an_example(name):
     for example in examples:
         given = {word for word in shlex.split(example) if word.startswith("--")}
         assert {one.opts[0] for one in options if one.required} & flags <= given <= flags
+
+
+def test_the_version_is_that_of_the_package():
+    assert output_of("--version") == f"upriver {version('upriver')}\n"

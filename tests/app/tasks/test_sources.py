@@ -1,19 +1,21 @@
 """Sources from windows, in Python and on the command line. The network is `incident_bundle`."""
 
 import csv
+import difflib
 import io
 import json
-import subprocess
 
 import numpy as np
 import polars as pl
 import pytest
 from scipy.special import softmax
 
+import upriver
 from tests.support.bundles import NODES, USUAL, chain, incident_bundle, source_bundle
-from tests.support.servers import UPRIVER, environment
+from tests.support.commands import output_of
 from upriver.app.inference.predictor import Predictor
 from upriver.app.serving.limits import BatchLimits, TooLargeError
+from upriver.app.tasks.sources import query
 from upriver.app.tasks.sources.findings import Finding
 from upriver.app.tasks.sources.incidents import IncidentReader
 from upriver.models.errors import InputError
@@ -131,6 +133,8 @@ def test_a_window_is_matched_by_name_as_a_table_is(slow, form):
     for names in ("serach", "search"), ("search", "serach"):
         with pytest.raises(InputError, match="'serach' but none for the node 'search'"):
             ask(*names)
+    beside = slow.sources(window=form({"search": [None, None], "serach": [5, 5], "web": [9, 9]}))
+    assert beside.nodes[-1] == "serach"
 
 
 @pytest.mark.parametrize(
@@ -201,6 +205,33 @@ def test_alerts_are_for_all_rows_or_for_each(slow):
         possible(["db", "index"])
 
 
+def test_pods_among_the_alerts_cost_no_search_for_a_near_name(slow, monkeypatch):
+    monkeypatch.setattr(difflib, "get_close_matches", None)
+    pods = [f"cart-{number}" for number in range(2_000)]
+    assert (
+        slow.sources(QUIET, alerted=pods).ranking() == slow.sources(QUIET, alerted="cart").ranking()
+    )
+
+
+def test_more_alerts_than_can_be_followed_are_refused_at_once(slow, monkeypatch):
+    monkeypatch.setattr(query, "_MOST_SEARCHED_NODES", 2 * len(QUIET))
+    assert slow.sources([QUIET] * 5, alerted="web").ranking()
+    with pytest.raises(InputError, match="this model takes 2"):
+        slow.sources(QUIET, alerted=["db", "cart", "index", "web"])
+
+
+def test_predict_has_no_finding_columns_where_no_ranked_source_has_a_sensor(tmp_path):
+    (table := tmp_path / "now.csv").write_text("time,spring,brook,river,sea\n1,,1,1,1\n2,,1,1,1\n")
+    bundle = source_bundle(tmp_path / "m.upriver", gain=-1)
+
+    def titles(top_k):
+        options = "--during", table, "--fill", -9, "--top-k", top_k
+        return output_of("predict", bundle, *options).splitlines()[0]
+
+    assert titles(1) == "incident,source_1,probability_1"
+    assert "measurement_2" in titles(2)
+
+
 def test_a_node_that_did_not_move_has_no_cause(slow):
     answer = slow.sources(QUIET | {"db": 105}, baseline=QUIET, explain=True)
     assert answer.causes.tolist() == [[95, 0, 0, 0, 0]]
@@ -249,7 +280,7 @@ def test_the_set_is_the_shortest_start_of_the_ranking_that_holds_nine_tenths(loa
     assert answer.members() == list(names[: np.searchsorted(np.cumsum(chances), 0.9) + 1])
 
 
-def test_predict_and_evaluate_read_the_same_incidents(tmp_path):
+def test_predict_and_evaluate_read_the_same_incidents(tmp_path, monkeypatch):
     tables = {
         "cpu": "incident,time,node,cpu\na,1,brook,2\na,2,brook,9\n"
         "b,7,sea-0,2\nb,7,sea-1,2\nc,9,sea,\n",
@@ -265,9 +296,9 @@ def test_predict_and_evaluate_read_the_same_incidents(tmp_path):
     )
 
     def run(command):
-        command = [*UPRIVER, *command.split()]
-        return subprocess.check_output(command, text=True, cwd=tmp_path, env=environment())
+        return output_of(*command.split())
 
+    monkeypatch.chdir(tmp_path)
     rows = list(csv.DictReader(io.StringIO(run(f"predict {data} --alerted spring --alerted sea"))))
     shown = ["incident", "source_1", "measurement_1", "began_1", "before_1", "after_1", "unusual"]
     assert [[row[title] for title in shown] for row in rows] == [
@@ -277,3 +308,9 @@ def test_predict_and_evaluate_read_the_same_incidents(tmp_path):
     ]
     scores = json.loads(run(f"evaluate {data} --json"))
     assert (scores["rows"], scores["accuracy"]) == (3, pytest.approx(1 / 3))
+    tables = {
+        "during": ["cpu.csv", "latency.csv"],
+        "baseline": "before.csv",
+        "incidents": "list.csv",
+    }
+    assert {"rows": 3} | upriver.evaluate(upriver.load("m.upriver"), **tables) == scores
