@@ -8,6 +8,7 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from upriver.models.arrays import Floats, Indices, Mask
 from upriver.models.data.readings import UNNAMED, find_measurement
@@ -38,6 +39,11 @@ class Examples:
     """The position of that measurement in the windows."""
     incidents: Sequence[Incident] | None = None
     """One for each row. `inputs` and `baseline` are then `[rows, time, nodes, measurements]`."""
+    row_names: pl.Series | None = None
+    """For messages: the time, or else the number, of each row of `inputs`.
+
+    With `windows`, they name the rows of its readings.
+    """
 
 
 def diffusion_examples(
@@ -106,7 +112,8 @@ def _outputs(after: SignalTable, before: SignalTable, predicted: int) -> Floats:
 def _examples(
     table: SignalTable, shown: Floats, predicted: int, answers: Floats, layout: WindowLayout | None
 ) -> Examples:
-    examples = Examples(shown[:, :, predicted], answers, table.time_order)
+    names = table.times.cells if table.times else pl.Series(table.others.row_numbers)
+    examples = Examples(shown[:, :, predicted], answers, table.time_order, row_names=names)
     if layout is None:
         return examples
     readings = replace(table.readings(), values=shown)
@@ -220,11 +227,13 @@ def _answered(examples: Examples, table: SignalTable, lack: str) -> Examples:
         return examples
     log.info("Left out %d row(s) of %s with %s.", (~kept).sum(), table.name, lack)
     order, baseline, windows = examples.time_order, examples.baseline, examples.windows
-    return Examples(
-        examples.inputs[kept],
-        examples.answers[kept],
-        None if order is None else (kept.cumsum() - 1)[order[kept[order]]],
-        None if baseline is None else baseline[kept],
-        None if windows is None else windows.take(kept),
-        examples.measurement,
+    names = examples.row_names
+    return replace(
+        examples,
+        inputs=examples.inputs[kept],
+        answers=examples.answers[kept],
+        time_order=None if order is None else (kept.cumsum() - 1)[order[kept[order]]],
+        baseline=None if baseline is None else baseline[kept],
+        windows=None if windows is None else windows.take(kept),
+        row_names=names if names is None or windows is not None else names.filter(kept),
     )

@@ -21,8 +21,8 @@ from upriver.training.core.objective import (
 from upriver.training.core.problem import Problem
 from upriver.training.core.rows import Rows
 from upriver.training.core.trained import answers_of
-from upriver.training.diffusion import aagcn as for_diffusion
 from upriver.training.diffusion import train_diffusion
+from upriver.training.diffusion.candidates import aagcn as for_diffusion
 from upriver.training.diffusion.candidates.polynomial import best_polynomial
 from upriver.training.options import TrainingOptions
 from upriver.training.sources.candidates import aagcn as for_sources

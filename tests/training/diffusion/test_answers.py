@@ -112,7 +112,20 @@ def test_one_wild_cell_costs_little_wherever_it_is(window, caplog):
         model = trained(spoiled, window, arch="linear")
         assert error(model, unseen) < 1.1 * clean
         assert model.manifest.accepts_gaps == bool(window)
-        assert f"{spoiled[row, node]:.6g} at '{GRAPH.nodes[node]}'" in caplog.text
+        assert f"{spoiled[row, node]:.6g} at '{GRAPH.nodes[node]}' in row {row + 1}" in caplog.text
+
+
+@with_and_without_a_window
+@pytest.mark.parametrize(("dated", "row"), [(True, "the row of '2024-02-20'"), (False, "row 52")])
+def test_a_wild_cell_is_named_by_its_row_in_the_file(window, dated, row, tmp_path, caplog):
+    table = flows(120, spread=0.2)
+    table[3:9, 5], table[50, 1] = np.nan, 9_000
+    frame = pl.DataFrame(table, schema=list(GRAPH.nodes)).fill_nan(None)
+    if dated:
+        frame = frame.with_columns(date=np.datetime64("2024-01-01") + np.arange(120))
+    frame.write_csv(tmp_path / "flows.csv")
+    trained(tmp_path / "flows.csv", window, arch="linear")
+    assert f"9000 at 'b' in {row}." in caplog.text
 
 
 def test_a_flood_and_a_spiky_column_are_not_wild():
