@@ -30,7 +30,7 @@ from upriver.models.nn.structure import Structure
 from upriver.training.forecast.features.origins import held_out_origins, training_origins
 from upriver.training.forecast.features.periods import choose_cycles
 from upriver.training.forecast.features.routing import RoutingFitter
-from upriver.training.forecast.features.scaling import choose_scaling
+from upriver.training.forecast.features.scaling import choose_scale
 from upriver.training.forecast.features.setup import ForecastSetup, scaled_readings
 from upriver.training.forecast.history import history_of
 
@@ -125,7 +125,7 @@ def beside_peers(
     """LightGBM is given our own features and weights, and forecasts from every origin."""
     name, manifest = series.folder.name, model.manifest
     history = history_of(series.table, series.horizon, None, ())
-    scaling = choose_scaling(
+    scaling = choose_scale(
         replace(history, readings=series.table.take(np.arange(series.rows)).readings())
     )
     structure = Structure(series.graph.without_self_loops())

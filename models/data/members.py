@@ -20,12 +20,12 @@ from upriver.models.notices import NoticeLog
 log = NoticeLog(__name__)
 
 _MAD_TO_DEVIATION = 1.4826
-_USUAL_SPREADS = 3
+_ORDINARY_SPREADS = 3
 _SPREAD_OF_A_CONSTANT = 0.01
 """As a share of its level."""
 
 
-class Usual(BaseModel):
+class MemberStatistics(BaseModel):
     """One measurement of one member, in the training rows."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
@@ -40,7 +40,7 @@ class Members(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    usual: dict[str, tuple[Usual | None, ...]] = Field(
+    usual: dict[str, tuple[MemberStatistics | None, ...]] = Field(
         description="For each member, by measurement. Null where it had no readings."
     )
     equal_say: bool = Field(
@@ -51,11 +51,11 @@ class Members(BaseModel):
     def of(cls, readings: Readings, nodes: Sequence[str], equal_say: bool) -> Self | None:
         """From `readings` under the members' own names. None if there are none."""
         place = _places(readings.nodes)
-        usual: dict[str, tuple[Usual | None, ...]] = {}
+        usual: dict[str, tuple[MemberStatistics | None, ...]] = {}
         for names in map(members, nodes):
             if names := [name for name in names if name in place]:
                 series = precise(readings)[:, [place[name] for name in names]].astype(np.float64)
-                by_measurement = [_usual(each) for each in np.moveaxis(series, 2, 0)]
+                by_measurement = [_statistics(each) for each in np.moveaxis(series, 2, 0)]
                 usual |= dict(zip(names, zip(*by_measurement, strict=True), strict=True))
         return cls(usual=usual, equal_say=equal_say) if usual else None
 
@@ -133,7 +133,7 @@ def unmerged(nodes: Sequence[str]) -> tuple[str, ...]:
 
 def _without_codes(series: Series, names: list[str], level: Doubles, spread: Doubles) -> Series:
     """Once it is merged, a code such as -999 can no longer be told from a fault."""
-    codes = is_code(series, level - _USUAL_SPREADS * spread, level + _USUAL_SPREADS * spread)
+    codes = is_code(series, level - _ORDINARY_SPREADS * spread, level + _ORDINARY_SPREADS * spread)
     if codes.any():
         found = ", ".join(f"{code:g}" for code in np.unique(series[codes]).tolist())
         where = listing([names[member] for member in np.flatnonzero(codes.any(axis=0))])
@@ -145,7 +145,7 @@ def _places(names: Sequence[str]) -> dict[str, int]:
     return {name: index for index, name in enumerate(names)}
 
 
-def _usual(series: Doubles) -> list[Usual | None]:
+def _statistics(series: Doubles) -> list[MemberStatistics | None]:
     """For each column of `[rows, members]`."""
     level = median(series)
     spread = _MAD_TO_DEVIATION * median(np.abs(series - level))
@@ -156,7 +156,7 @@ def _usual(series: Doubles) -> list[Usual | None]:
     squares, products = np.nansum(moves**2, axis=1), np.nansum(moves, axis=1) ** 2
     correlation = (products - squares).sum() / max(((seen - 1) * squares).sum(), 1)
     return [
-        Usual(level=own, spread=size, correlation=correlation.clip(0, 1))
+        MemberStatistics(level=own, spread=size, correlation=correlation.clip(0, 1))
         if np.isfinite(own)
         else None
         for own, size in zip(level, spread, strict=True)

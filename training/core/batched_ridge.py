@@ -1,14 +1,22 @@
-"""Many small ridge regressions at once, fitted towards the median."""
+"""Many small ridge regressions at once, in which large errors count less."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 _ROUNDS = 8
+# Of the diagonal. It keeps collinear features solvable, in spite of float32's rounding.
+_JITTER = 1e-5
 _SPARSE_ROUNDS, _FIRST_PENALTY, _MOST_PENALTY = 7, 3.0, 1e7
 # At 1 the penalties would make the rows likeliest. More drops the terms that are in doubt.
 _STRICTNESS = 2.0
+
+
+def with_constant(features: Tensor) -> Tensor:
+    """With a last feature of 1, whose weight is the intercept."""
+    return pad(features, (0, 1), value=1.0)
 
 
 def median_ridge(
@@ -21,8 +29,7 @@ def median_ridge(
     """
     weighted = (features * weights.amax(dim=2, keepdim=True)).mT
     gram = (weighted @ features).double()
-    # The second term keeps collinear features solvable, in spite of float32's rounding.
-    ridge = penalty + 1e-5 * gram.diagonal(dim1=1, dim2=2)
+    ridge = penalty + _JITTER * gram.diagonal(dim1=1, dim2=2)
     factor = torch.linalg.cholesky(gram + ridge.diag_embed())
     known = weights > 0
 
@@ -57,7 +64,7 @@ def sparse_ridge(features: Tensor, targets: Tensor) -> Tensor:
     for _ in range(_SPARSE_ROUNDS):
         weighted = (features * weights).mT
         gram = (weighted @ features).double()
-        inverse = (gram + (penalties + 1e-5 * rows * sizes).diag_embed()).inverse()
+        inverse = (gram + (penalties + _JITTER * rows * sizes).diag_embed()).inverse()
         solution = inverse @ (weighted @ targets).double()
         errors = (targets - features @ solution.float()).abs()
         used = (1 - penalties * inverse.diagonal(dim1=1, dim2=2)).clamp(1e-6, 1)
@@ -68,22 +75,3 @@ def sparse_ridge(features: Tensor, targets: Tensor) -> Tensor:
         typical = (errors * known).sum(dim=1, keepdim=True) / rows.unsqueeze(2)
         weights = known / (2 * errors / typical.clamp(min=1e-6)).clamp(min=1)
     return solution[:, :, 0].float()
-
-
-class Standardiser:
-    """The range of each feature, less its extremes, and its mean and spread within that."""
-
-    _CASES_SAMPLED = 20_000
-    _EXTREME = 0.0005
-
-    def __init__(self, features: Tensor) -> None:
-        cases = features.flatten(0, 1)
-        sample = cases[torch.randperm(len(cases))[: self._CASES_SAMPLED]]
-        ends = torch.tensor([self._EXTREME, 1 - self._EXTREME])
-        self.lowest, self.highest = (end.clone() for end in sample.quantile(ends, dim=0))
-        bounded = sample.clamp(self.lowest, self.highest)
-        self.centre, spread = bounded.mean(dim=0), bounded.std(dim=0, correction=0)
-        self.spread = spread.where(spread > 1e-4, 1.0)
-
-    def __call__(self, features: Tensor) -> Tensor:
-        return features.clamp(self.lowest, self.highest).sub_(self.centre).div_(self.spread)

@@ -1,4 +1,4 @@
-"""Where will it be tomorrow? Training a model that forecasts the coming steps at every node."""
+"""What happens next? Training a model that forecasts the coming steps at every node."""
 
 from upriver.training.forecast.train import train_forecast
 

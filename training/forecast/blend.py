@@ -13,7 +13,7 @@ from upriver.models.metrics import chance_difference
 from upriver.training.core.conformal import covering
 from upriver.training.core.rows import Rows
 from upriver.training.forecast.candidates.architectures import NETWORKS, SIMPLEST
-from upriver.training.forecast.candidates.widths import telling
+from upriver.training.forecast.candidates.widths import informative
 
 OriginErrors = Callable[[Tensor], Doubles]
 """From changes on the held-out rows to the relative error at each origin."""
@@ -35,6 +35,8 @@ _ORIGINS_IN_A_CASE = 4
 # The held-out rows count against this many independent cases that say the widths are right.
 _PRIOR_CASES = 25
 _CASES_SAMPLED = 200_000
+_LEAST_FACTOR, _LARGEST_FACTOR = 0.5, 4.0
+_NARROWEST = 1e-3
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class ForecastBlend:
     widths: dict[str, float]
     stretch: float = 1.0
     """Multiplies the median's change. A mean of models that disagree moves too little."""
+
+    @property
+    def name(self) -> str:
+        return "blend" if len(self.medians) > 1 else next(iter(self.medians))
 
     def shares(self) -> Tensor:
         """As `ForecastNetwork` takes them, in the order of `medians`."""
@@ -119,7 +125,7 @@ def _lead(ours: Doubles, simplest: Doubles) -> float:
     """In multiples of what chance could explain."""
     if ours.mean() >= simplest.mean():
         return 0.0
-    # Each origin counts alike, or one flood would be all the evidence.
+    # Each origin counts alike, or one flood would decide alone.
     totals = (ours + simplest).clip(min=1e-12)
     chance = chance_difference(ours / totals, simplest / totals)
     return float(((simplest - ours) / totals).mean()) / max(chance, 1e-12)
@@ -129,5 +135,7 @@ def _widening(changes: Tensor, rows: Rows) -> float:
     """The factor with which the intervals would have held 90% of the held-out values."""
     median, below, above = changes.unbind(dim=2)
     misses = rows.targets - median
-    needed = (misses.abs() / torch.where(misses < 0, below, above).clamp(min=1e-3))[telling(rows)]
-    return min(max(covering(needed[:: len(needed) // _CASES_SAMPLED + 1]), 0.5), 4.0)
+    widths = torch.where(misses < 0, below, above).clamp(min=_NARROWEST)
+    needed = (misses.abs() / widths)[informative(rows)]
+    factor = covering(needed[:: len(needed) // _CASES_SAMPLED + 1])
+    return min(max(factor, _LEAST_FACTOR), _LARGEST_FACTOR)

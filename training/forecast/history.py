@@ -7,8 +7,8 @@ from itertools import compress
 
 import numpy as np
 
-from upriver.models.arrays import Doubles, Floats, Indices
-from upriver.models.data.forecasts import steps_after, windows_on
+from upriver.models.arrays import Doubles, Floats, Indices, Mask
+from upriver.models.data.forecasts import windows_on
 from upriver.models.data.readings import UNNAMED, Readings, find_measurement
 from upriver.models.data.timeline import Timeline
 from upriver.models.data.windows import Windows
@@ -21,7 +21,7 @@ from upriver.training.core.arguments import ROWS_ARE_SUCCESSIVE
 log = logging.getLogger(__name__)
 
 _HELD_OUT_SHARE = 0.2
-_SPARE_ROWS = 16
+_SPARE_ROWS, _SPARE_HELD_OUT_ROWS = 16, 3
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,11 @@ class ForecastHistory:
         return self.readings.values[:, :, self.measurement]
 
     @property
+    def never_negative(self) -> Mask:
+        """For each node."""
+        return np.asarray(~(self.series < 0).any(axis=0))
+
+    @property
     def clock(self) -> Doubles:
         times = self.readings.times
         return np.arange(len(self), dtype=float) if times is None else self.timeline.clock(times)
@@ -54,17 +59,17 @@ class ForecastHistory:
     @property
     def training_rows(self) -> int:
         """While choices are made, the rows after these are held out."""
-        return len(self) - max(round(_HELD_OUT_SHARE * len(self)), self.horizon + 3)
+        fewest = self.horizon + _SPARE_HELD_OUT_ROWS
+        return len(self) - max(round(_HELD_OUT_SHARE * len(self)), fewest)
 
     def windows(self, length: int) -> Windows:
         return windows_on(self.timeline, self.readings, length)
 
     def origins(self, first: int, rows: int) -> Indices:
         """From row `first` on: those that a reading among the first `rows` follows in time."""
-        has_reading = np.where(np.isnan(self.series).all(axis=1), np.nan, 1).astype(np.float32)
-        has_reading[rows:] = np.nan
-        following = steps_after(self.windows(1), self.horizon, has_reading)
-        origins = np.flatnonzero(~np.isnan(following).all(axis=1) & ~np.isnan(has_reading))
+        observed = np.flatnonzero(~np.isnan(self.series[:rows]).all(axis=1))
+        steps_to_next = np.diff(self.windows(1).steps[observed])
+        origins = observed[:-1][steps_to_next <= self.horizon]
         return origins[origins >= first]
 
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import torch
 
+from upriver.models.bundle.forecasting import Forecasting
 from upriver.models.errors import InputError
 from upriver.models.idle_options import changed, report_idle
 from upriver.models.io.graphs import GraphSource, read_graph
@@ -23,14 +24,14 @@ from upriver.training.core.progress import Progress
 from upriver.training.core.rows import Rows
 from upriver.training.core.selection import Fit
 from upriver.training.core.trained import describe
-from upriver.training.forecast.candidates.architectures import NETWORKS
-from upriver.training.forecast.comparison import Contest
-from upriver.training.forecast.features.origins import damaged_origins, training_origins
+from upriver.training.forecast.candidates.architectures import NETWORKS, WITH_GRAPH, WITHOUT_GRAPH
+from upriver.training.forecast.comparison import Comparison, compare_candidates
+from upriver.training.forecast.features.origins import rows_to_learn
 from upriver.training.forecast.features.periods import choose_cycles
 from upriver.training.forecast.features.routing import RoutingFitter
-from upriver.training.forecast.features.scaling import choose_scaling
+from upriver.training.forecast.features.scaling import choose_scale
 from upriver.training.forecast.features.setup import ForecastSetup, scaled_readings
-from upriver.training.forecast.features.window import choose_window
+from upriver.training.forecast.features.window import check_window, choose_window
 from upriver.training.forecast.history import ForecastHistory, history_of
 from upriver.training.forecast.trained import TrainedForecast
 from upriver.training.options import TrainingOptions
@@ -97,23 +98,26 @@ def _train(
     options: TrainingOptions,
     period: Period | None,
 ) -> TrainedForecast:
-    scaling = choose_scaling(history)
+    if window is not None:
+        check_window(window, history)
+    scaling = choose_scale(history)
     scaled = scaled_readings(history, scaling)[:, :, history.measurement]
     cycles = choose_cycles(scaled, torch.as_tensor(history.clock), history.timeline)
     del scaled
-    setup_on = partial(ForecastSetup, structure, history, scaling, cycles)
     router = RoutingFitter(structure.graph, history, scaling, window)
     routes = router.if_worthwhile()
-    setup = setup_on(
-        history.training_rows, router.fitted(history.training_rows) if routes else None
-    )
-    length = choose_window(setup, window)
-    contest = Contest(setup, length, options)
-    del setup
-    whole = setup_on(len(history), routes)
-    network = _finished(whole, length, contest, options)
+
+    rows = history.training_rows
+    earlier_routes = router.fitted(rows) if routes else None
+    earlier = ForecastSetup(structure, history, scaling, cycles, rows, earlier_routes)
+    length = window or choose_window(earlier)
+    comparison = compare_candidates(earlier, length, options)
+    del earlier
+
+    setup = ForecastSetup(structure, history, scaling, cycles, len(history), routes)
+    network = _refitted(setup, length, comparison, options)
     manifest = describe(
-        contest.name,
+        comparison.blend.name,
         network,
         structure,
         [history.readings.values],
@@ -123,35 +127,52 @@ def _train(
         measurement=history.readings.measurements[history.measurement],
         step_seconds=history.step_seconds,
         period=period,
-        metrics=contest.scores,
-        leaderboard=contest.leaderboard,
-        forecast=contest.facts(whole),
+        metrics=comparison.scores,
+        leaderboard=comparison.leaderboard,
+        forecast=_facts(setup, comparison),
         seed=options.seed,
     )
-    held_out = contest.held_out(network)
-    return TrainedForecast(network, structure, manifest, held_out, contest.curves, contest.backtest)
+    backtest = comparison.backtest
+    curves = {name: entry.curve for name, entry in comparison.entries.items()}
+    held_out = backtest.as_held_out(network)
+    return TrainedForecast(network, structure, manifest, held_out, curves, backtest)
 
 
-def _finished(
-    setup: ForecastSetup, length: int, contest: Contest, options: TrainingOptions
+def _refitted(
+    setup: ForecastSetup, length: int, comparison: Comparison, options: TrainingOptions
 ) -> ForecastNetwork:
     """Once the choices are made, the held-out rows are free to learn from."""
     features = setup.features(length)
-    origins = training_origins(setup, features)
-    rows = origins.rows + damaged_origins(setup, features, origins).rows
-    del origins
-    blended = contest.blend.medians
-    slowest_first = sorted(blended, key=lambda name: name not in NETWORKS)
-    jobs = {name: partial(_again, contest.fits[name], rows) for name in slowest_first}
+    rows, members = rows_to_learn(setup, features), comparison.blend.medians
+    slowest_first = sorted(members, key=lambda name: name not in NETWORKS)
+    jobs = {name: partial(_again, comparison.entries[name].fit, rows) for name in slowest_first}
     bodies = run_jobs(jobs, setup.structure, rows, options)
-    network = ForecastNetwork(features, *(bodies[name] for name in blended))
-    network.shares = contest.blend.shares()
+    network = ForecastNetwork(features, *(bodies[name] for name in members))
+    network.shares = comparison.blend.shares()
     if features.drivers:
-        network.widening[0] = contest.widening
-    network.floor[torch.as_tensor(~(setup.history.series < 0).any(axis=0))] = 0
+        network.widening[0] = comparison.widening
+    network.floor[torch.as_tensor(setup.history.never_negative)] = 0
     return network.eval()
 
 
 def _again(fit: Fit, rows: Rows, _: Progress) -> Part:
     assert fit.again is not None
     return fit.again(rows)
+
+
+def _facts(setup: ForecastSetup, comparison: Comparison) -> Forecasting:
+    history, errors = setup.history, {trial.name: trial.score for trial in comparison.leaderboard}
+    return Forecasting(
+        timeline=history.timeline,
+        drivers=tuple(history.readings.measurements[index] for index in history.drivers),
+        shared_drivers=history.shared_drivers,
+        scale="logarithmic" if setup.scaling.logarithmic else "linear",
+        seasons=tuple(dict.fromkeys(season.cycle.period for season in setup.seasons)),
+        weekends_apart=any(season.cycle.days != "all" for season in setup.seasons),
+        routing_lags=setup.routes.routing.lags if setup.routes else 0,
+        blend=comparison.blend.medians,
+        mean_changes=tuple(np.nan_to_num(setup.mean_changes)),
+        by_step=comparison.by_step,
+        with_graph=min((errors[name] for name in WITH_GRAPH if name in errors), default=None),
+        without_graph=errors.get(WITHOUT_GRAPH),
+    )

@@ -18,29 +18,29 @@ class Drivers(nn.Module):
         positions: those of the drivers among the measurements.
     """
 
-    usual: Tensor
+    medians: Tensor
     responses: Tensor
-    """`[nodes, drivers, lags]`: the knees that a unit above the usual adds, so many steps later."""
+    """`[nodes, drivers, lags]`: the knees that a unit above the median adds, so many steps on."""
 
     def __init__(self, nodes: int, positions: Sequence[int], horizon: int) -> None:
         super().__init__()
-        self.positions, self.horizon, self.lags = list(positions), horizon, min(horizon, _MOST_LAGS)
-        self.register_buffer("usual", torch.zeros(nodes, len(positions)))
+        self.positions, self.lags = list(positions), min(horizon, _MOST_LAGS)
+        self.register_buffer("medians", torch.zeros(nodes, len(positions)))
         self.register_buffer("responses", torch.zeros(nodes, len(positions), self.lags))
 
     def forward(self, coming: Tensor) -> Tensor:
         """From `[batch, steps, nodes, measurements]` to what they add, `[batch, nodes, steps]`."""
         excess = self.excess(coming).permute(0, 2, 3, 1)
-        added = [
-            pad(excess[..., : self.horizon - lag], (lag, 0)) * self.responses[:, :, lag, None]
-            for lag in range(self.lags)
-        ]
-        return sum(added[1:], start=added[0]).sum(dim=2)
+        return (self.lagged(excess) * self.responses.unsqueeze(2)).sum(dim=(2, 4))
+
+    def lagged(self, series: Tensor) -> Tensor:
+        """From `[..., time]` to `[..., time, lags]`, with zeros before the start."""
+        return pad(series, (self.lags - 1, 0)).unfold(-1, self.lags, 1).flip(-1)
 
     def excess(self, readings: Tensor) -> Tensor:
-        """Of each driver over its usual value, as `[..., nodes, drivers]`. A gap has none."""
+        """Of each driver over its median, as `[..., nodes, drivers]`. A gap has none."""
         values = readings[..., self.positions]
-        return torch.where(values.isnan(), 0.0, values - self.usual)
+        return torch.where(values.isnan(), 0.0, values - self.medians)
 
     def unknown(self, coming: Tensor) -> Tensor:
         """`[batch, nodes, steps]`: 1 from the first step at which a driver has no value."""

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from upriver.models.nn.forecast.anchors import (
     RECENT_STEPS,
-    UsualAnomaly,
+    LongRun,
     anchors,
     smoothing_weights,
 )
@@ -26,7 +26,7 @@ from upriver.models.nn.structure import Structure
 
 # Keeps the logarithm of a flat series' movement finite. A typical step is 1.
 _LEAST_MOVEMENT = 0.1
-# One wild gauge must not drown what its neighbours hear from the others.
+# One wild gauge must not drown the other signals in a mean over nodes.
 _LARGEST_SIGNAL = 50.0
 
 
@@ -50,10 +50,10 @@ class FeatureColumns:
         return self.age + ANCHORS_AFTER_AGE
 
 
-class Unseen(NamedTuple):
+class OutOfSample(NamedTuple):
     """For origins in training: what the model would hold had it not seen their outcomes."""
 
-    usual: UsualAnomaly
+    long_run: LongRun
     routing_weights: Tensor | None
 
 
@@ -81,7 +81,7 @@ class ForecastFeatures(Part):
     """How much of its neighbours' move a node makes while it has no reading."""
     slack: Tensor
     """Added to both ends of an interval, so that a value which keeps recurring lies inside."""
-    usual: Tensor
+    long_run: Tensor
     smoothing: Tensor
     own: Tensor
     other: Tensor
@@ -123,24 +123,26 @@ class ForecastFeatures(Part):
         self.register_buffer("to_size", torch.ones(nodes, 1))
         self.register_buffer("following", torch.zeros(nodes, 1))
         self.register_buffer("slack", torch.zeros(3, 1, nodes))
-        self.register_buffer("usual", torch.zeros(len(UsualAnomaly._fields), nodes, 1))
+        self.register_buffer("long_run", torch.zeros(len(LongRun._fields), nodes, 1))
         recent_steps = min(length, RECENT_STEPS)
         self.register_buffer("smoothing", smoothing_weights(recent_steps), persistent=False)
         self.register_buffer("own", own_filters(length, horizon), persistent=False)
         self.register_buffer("other", other_filters(length), persistent=False)
         self.register_buffer("recent", recent_means(length - 1), persistent=False)
         routed = self.routing.steps if self.routing else 0
-        heard = len(self.neighbours.sides) * (SIGNALS + len(self.others))
-        self.columns = FeatureColumns(self.own.shape[1], heard + routed, routed, recent_steps)
+        from_neighbours = len(self.neighbours.sides) * (SIGNALS + len(self.others))
+        self.columns = FeatureColumns(
+            self.own.shape[1], from_neighbours + routed, routed, recent_steps
+        )
 
     def forward(
-        self, window: Tensor, clock: Tensor | None, coming: Tensor | None
+        self, window: Tensor, clock: Tensor | None, doubt: Tensor | None, coming: Tensor | None
     ) -> tuple[Tensor, Tensor]:
+        """`doubt` is that of `Seasons`. Like `clock`, it is None for a model without seasons."""
         centred = self.centred(window)
         series = centred[:, :, self.measurement]
         gaps, waves, profile = Gaps(series), None, None
-        if self.seasons is not None and clock is not None:
-            doubt = self.seasons.doubt(clock, window[:, :, :, self.measurement])
+        if self.seasons is not None:
             waves = self.seasons(clock, gaps.carry(series), doubt)
             profile = self.seasons.amplitudes @ waves
         return self.describe_window(centred, gaps, waves, profile, coming)
@@ -157,9 +159,9 @@ class ForecastFeatures(Part):
         waves: Tensor | None,
         profile: Tensor | None,
         coming: Tensor | None,
-        unseen: Unseen | None = None,
+        out_of_sample: OutOfSample | None = None,
     ) -> tuple[Tensor, Tensor]:
-        usual = unseen.usual if unseen else UsualAnomaly(*self.usual)
+        long_run = out_of_sample.long_run if out_of_sample else LongRun(*self.long_run)
         if profile is None:
             profile = centred.new_zeros(*centred.shape[:2], self.length + self.horizon)
         past = profile[:, :, : self.length]
@@ -167,11 +169,11 @@ class ForecastFeatures(Part):
         level = anomaly + past
         newest = level[:, :, -1:]
         absolute = newest + self.centre[:, self.measurement, None]
-        own = torch.cat([anomaly - usual.mean, profile], dim=2) @ self.own
+        own = torch.cat([anomaly - long_run.mean, profile], dim=2) @ self.own
         movement = (level[:, :, 1:] - level[:, :, :-1]).abs() @ self.recent
         movement = movement + (gaps.padding + _LEAST_MOVEMENT)  # unseen steps count as typical
         features = [own, gaps.age, gaps.padding, movement.log()]
-        features.append(anchors(anomaly[:, :, -len(self.smoothing) :], self.smoothing, usual))
+        features.append(anchors(anomaly[:, :, -len(self.smoothing) :], self.smoothing, long_run))
         features += [newest - level.amin(2, keepdim=True), level.amax(2, keepdim=True) - newest]
         features += [newest / self.spread, absolute * self.to_size]
         if waves is not None and self.phases:
@@ -179,26 +181,34 @@ class ForecastFeatures(Part):
             features.append(phases.expand(-1, centred.shape[1], -1))
         signals = own[:, :, :SIGNALS]
         if self.others:
-            series = centred[:, :, self.others].flatten(1, 2)
-            others = Gaps(series).carry(series) @ self.other
-            others = others.unflatten(1, (-1, len(self.others)))
+            others = self._other_measurements(centred)
             features.append(others.flatten(2))
             signals = torch.cat([signals, others[:, :, :, 0]], dim=2)
         if self.drivers is not None and coming is not None:
-            drivers = self.centred(coming)[:, :, self.drivers.positions]
-            unknown = drivers.isnan()
-            features += [torch.where(unknown, 0.0, drivers).flatten(2), unknown.float().mean(dim=3)]
-            unit = self.scale.unit[:, self.measurement, None]
-            driven = ((absolute * unit).sinh() + self.drivers(coming)).asinh() / unit
-            features.append(driven - absolute)
+            features += self._coming_drivers(self.drivers, coming, absolute)
         signals = signals.clamp(-_LARGEST_SIGNAL, _LARGEST_SIGNAL)
         features.append(signals.mean(dim=1, keepdim=True).expand_as(signals))
         features += self.neighbours(signals)
         if self.routing is not None:
-            weights = unseen.routing_weights if unseen else self.routing.weights
+            weights = out_of_sample.routing_weights if out_of_sample else self.routing.weights
             routed = self._routed(self.routing, level, weights) - absolute
             features.append(routed.clamp(-_LARGEST_SIGNAL, _LARGEST_SIGNAL))
         return torch.cat(features, dim=2), absolute.squeeze(2)
+
+    def _other_measurements(self, centred: Tensor) -> Tensor:
+        """`[batch, nodes, others, features]`."""
+        series = centred[:, :, self.others].flatten(1, 2)
+        filtered = Gaps(series).carry(series) @ self.other
+        others: Tensor = filtered.unflatten(1, (-1, len(self.others)))
+        return others
+
+    def _coming_drivers(self, drivers: Drivers, coming: Tensor, level: Tensor) -> list[Tensor]:
+        """Their values, the share that is unknown, and the change that they should cause."""
+        values = self.centred(coming)[:, :, drivers.positions]
+        unknown, unit = values.isnan(), self.scale.unit[:, self.measurement, None]
+        driven = ((level * unit).sinh() + drivers(coming)).asinh() / unit
+        known = torch.where(unknown, 0.0, values).flatten(2)
+        return [known, unknown.float().mean(dim=3), driven - level]
 
     def _routed(self, routing: Routing, level: Tensor, weights: Tensor | None) -> Tensor:
         unit, centre = (x[:, self.measurement, None] for x in (self.scale.unit, self.centre))

@@ -10,7 +10,7 @@ ANOMALY, LAST_CHANGE, ABOVE_SHORT_MEAN = range(3)
 SIGNALS = 8
 """The first features, the trends among them, are those that nodes pass to each other."""
 _LAGS = 6
-SHORT_SPAN = 4
+SHORT_SPAN, _LONGER_SPANS = 4, (8, 16, 32, 64, 128)
 
 
 def own_filters(length: int, horizon: int) -> Tensor:
@@ -21,7 +21,7 @@ def own_filters(length: int, horizon: int) -> Tensor:
     anomaly, profile = torch.eye(2 * length + horizon).split([length, length + horizon])
     profile, coming = profile[:length], profile[length:]
     level = anomaly + profile
-    spans = [span for span in (8, 16, 32, 64, 128) if span < length]
+    spans = [span for span in _LONGER_SPANS if span < length]
     filters = [
         anomaly[-1],
         anomaly[-1] - _back(anomaly, 1),

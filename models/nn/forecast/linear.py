@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from upriver.models.nn.forecast.widths import SteadyWidths
+from upriver.models.nn.forecast.widths import MedianForecast
 from upriver.models.nn.structure import Structure
 
 
-class LinearForecast(SteadyWidths):
+class LinearForecast(MedianForecast):
     """With weights that all nodes share, or else a node's own, on features kept within bounds.
 
     Args:
-        heard: the features that a node with weights of its own takes from every other node too.
+        exchanged: the features that a node with weights of its own takes from every other node too.
     """
 
     kind = "linear-forecast"
@@ -31,14 +31,14 @@ class LinearForecast(SteadyWidths):
         horizon: int,
         shared: bool,
         age_column: int,
-        heard: Sequence[int] = (),
+        exchanged: Sequence[int] = (),
     ) -> None:
-        settings = {"features": features, "shared": shared, "heard": list(heard)}
+        settings = {"features": features, "shared": shared, "exchanged": list(exchanged)}
         super().__init__(len(structure), horizon=horizon, age_column=age_column, **settings)
-        self.shared, self.heard = shared, list(heard)
+        self.shared, self.exchanged = shared, list(exchanged)
         nodes = 1 if shared else len(structure)
         self.register_buffer("weights", torch.zeros(nodes, features, horizon))
-        self.register_buffer("across", torch.zeros(nodes * len(heard), nodes * horizon))
+        self.register_buffer("across", torch.zeros(nodes * len(exchanged), nodes * horizon))
         self.register_buffer("offsets", torch.zeros(nodes, horizon))
         self.register_buffer("lowest", torch.full((features,), torch.finfo().min))
         self.register_buffer("highest", torch.full((features,), torch.finfo().max))
@@ -48,7 +48,7 @@ class LinearForecast(SteadyWidths):
             return features @ self.weights[0] + self.offsets
         bounded = features.clamp(self.lowest, self.highest)
         median = (bounded.transpose(0, 1) @ self.weights).transpose(0, 1) + self.offsets
-        if not self.heard:
+        if not self.exchanged:
             return median
-        across = bounded[:, :, self.heard].flatten(1) @ self.across
+        across = bounded[:, :, self.exchanged].flatten(1) @ self.across
         return median + across.view(-1, *self.offsets.shape)

@@ -1,4 +1,4 @@
-"""Learned ways for nodes to hear from each other. Each maps `[batch, nodes, features]` alike."""
+"""Learned graph layers, which mix the nodes' signals. Each takes `[batch, nodes, features]`."""
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +8,8 @@ from upriver.models.nn.structure import Structure
 
 _RANK = 8
 _GRAPHS = 2
+# The standard deviations of the first weights.
+_LOW_RANK_START, _FULL_START = 0.3, 0.02
 
 
 class FlowWeightedDcn(nn.Module):
@@ -38,11 +40,11 @@ class LearnedMeans(nn.Module):
     def __init__(self, structure: Structure, features: int) -> None:
         super().__init__()
         self.outputs = _GRAPHS * features
-        self.listeners = nn.Parameter(0.3 * torch.randn(len(structure), _GRAPHS, _RANK))
-        self.speakers = nn.Parameter(0.3 * torch.randn(_RANK, len(structure)))
+        self.receivers = nn.Parameter(_LOW_RANK_START * torch.randn(len(structure), _GRAPHS, _RANK))
+        self.senders = nn.Parameter(_LOW_RANK_START * torch.randn(_RANK, len(structure)))
 
     def forward(self, signals: Tensor) -> Tensor:
-        weights = (self.listeners.flatten(0, 1) @ self.speakers).softmax(dim=1)
+        weights = (self.receivers.flatten(0, 1) @ self.senders).softmax(dim=1)
         return _over_graphs(weights, signals)
 
 
@@ -52,7 +54,9 @@ class LearnedSums(nn.Module):
     def __init__(self, structure: Structure, features: int) -> None:
         super().__init__()
         self.outputs = _GRAPHS * features
-        self.weights = nn.Parameter(0.02 * torch.randn(_GRAPHS * len(structure), len(structure)))
+        self.weights = nn.Parameter(
+            _FULL_START * torch.randn(_GRAPHS * len(structure), len(structure))
+        )
 
     def forward(self, signals: Tensor) -> Tensor:
         return _over_graphs(self.weights, signals)

@@ -23,6 +23,7 @@ class ForecastNetwork(Network):
     floor: Tensor
     """0 for a node that was never negative."""
     ends: Tensor
+    """From the median and the two widths, to the median and the two ends."""
     sides: Tensor
     """0 for the median, and 1 for each of the two widths."""
     widening: Tensor
@@ -60,17 +61,18 @@ class ForecastNetwork(Network):
         self, window: Tensor, second: Tensor | None = None, third: Tensor | None = None
     ) -> tuple[Tensor, ...]:
         """After the window come the `clock` and the `coming` drivers, where the model has them."""
-        clock, coming = (None, second) if self.features.seasons is None else (second, third)
-        features, level = self.features(window, clock, coming)
+        seasons, readings = self.features.seasons, window[:, :, :, self.features.measurement]
+        clock, coming = (None, second) if seasons is None else (second, third)
+        doubt = None if seasons is None or clock is None else seasons.doubt(clock, readings)
+        features, level = self.features(window, clock, doubt, coming)
         bodies = zip(self.members()[1:], self.shares, strict=True)
         changes = [body(features) * share for body, share in bodies]
         blended = sum(changes[1:], start=changes[0])
-        readings = window[:, :, :, self.features.measurement]
         if (drivers := self.features.drivers) is not None and coming is not None:
             unknown = drivers.unknown(coming).unsqueeze(2)
             blended = blended * (1 + unknown * (self.widening * self.sides))
-        if (seasons := self.features.seasons) is not None and clock is not None:
-            blended = self._unplaced(blended, seasons, seasons.doubt(clock, readings))
+        if seasons is not None and doubt is not None:
+            blended = self._unplaced(blended, seasons, doubt)
         answers = self.in_own_units(blended, level)
         # A node that has now gone below zero can evidently do so.
         negative = (readings < 0).float().amax(1, keepdim=True)
@@ -85,10 +87,9 @@ class ForecastNetwork(Network):
         """
         seasonal = seasons.amplitudes.square().sum(dim=1, keepdim=True) / 2
         share = (seasonal / (seasonal + self.features.spread.square())).unsqueeze(2)
-        correction = seasons.swings().unsqueeze(1) * self.sides - changes * (
-            share * (1 - self.sides)
-        )
-        return changes + doubt.view(-1, 1, 1, 1) * correction
+        wider = seasons.swings().unsqueeze(1) * self.sides
+        held_back = changes * (share * (1 - self.sides))
+        return changes + doubt.view(-1, 1, 1, 1) * (wider - held_back)
 
     def in_own_units(self, changes: Tensor, level: Tensor) -> Tensor:
         """`[batch, 3, steps, nodes]`: the median and the interval's ends."""

@@ -16,7 +16,7 @@ Mixing = Literal["none", "dcn", "means", "sums"]
 
 
 class QuantileNetwork(Part):
-    """Answers as `SteadyWidths` does, with the mean of several `members`.
+    """Answers as `MedianForecast` does, with the mean of several `members`.
 
     They are trained side by side, so in training mode each has its own place on a new first axis.
 

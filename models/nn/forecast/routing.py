@@ -11,35 +11,42 @@ class Routing(nn.Module):
     first one's forecasts, so it reaches one edge further upstream with each step.
 
     Args:
-        leaders: how many nodes each one hears, itself among them.
+        predictors: how many nodes each one is regressed on, itself among them.
         lags: how many of a window's last steps it uses.
         positive: whether readings keep well above zero.
     """
 
-    leaders: Tensor
+    predictors: Tensor
     weights: Tensor
-    """For each leader, its `terms`. Then a constant."""
+    """For each predictor, its `terms`. Then a constant."""
     gain: Tensor
     middle: Tensor
 
-    def __init__(self, nodes: int, leaders: int, lags: int, steps: int, positive: bool) -> None:
+    def __init__(self, nodes: int, predictors: int, lags: int, steps: int, positive: bool) -> None:
         super().__init__()
         self.lags, self.steps, self.positive = lags, steps, positive
-        self.settings = {"leaders": leaders, "lags": lags, "steps": steps, "positive": positive}
-        self.register_buffer("leaders", torch.zeros(nodes, leaders, dtype=torch.int64))
-        self.register_buffer("weights", torch.zeros(nodes, leaders * lags + 1))
+        self.settings = {
+            "predictors": predictors,
+            "lags": lags,
+            "steps": steps,
+            "positive": positive,
+        }
+        self.register_buffer("predictors", torch.zeros(nodes, predictors, dtype=torch.int64))
+        self.register_buffer("weights", torch.zeros(nodes, predictors * lags + 1))
         self.register_buffer("gain", torch.ones(nodes, 1))
         self.register_buffer("middle", torch.zeros(nodes, 1))
 
     def forward(self, readings: Tensor, weights: Tensor) -> Tensor:
         """From `[batch, nodes, lags]` to `[batch, nodes, steps]`."""
         terms, levels = self.terms(readings), []
+        level, predictors = terms[:, :, -1:], self.predictors.flatten()
         slopes, constant = weights[..., :-1], weights[..., -1:]
         for _ in range(self.steps):
-            heard = terms[:, self.leaders].flatten(2)
-            change = (heard * slopes).sum(dim=2, keepdim=True) + constant
-            levels.append(terms[:, :, -1:] + change)
-            terms = torch.cat([terms[:, :, 1:-1], change, levels[-1]], dim=2)
+            inputs = terms.index_select(1, predictors).view(-1, *slopes.shape[-2:])
+            change = (inputs * slopes).sum(dim=2, keepdim=True) + constant
+            level = level + change
+            levels.append(level)
+            terms = torch.cat([terms[:, :, 1:-1], change, level], dim=2)
         routed = torch.cat(levels, dim=2) / self.gain + self.middle
         return routed.maximum(readings.amin(2, keepdim=True) / 2) if self.positive else routed
 

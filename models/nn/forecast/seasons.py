@@ -8,9 +8,12 @@ from torch import Tensor, nn
 MOST_PATTERNS = 3
 # In steps. Rounding must not decide on which day a row at midnight falls.
 _ROUNDING = 0.25
+_WORKING_SHARE = 5 / 7
 # Of the window, or of the shortest period: rows too few to place in the seasons, and enough.
 _TOO_FEW, _ENOUGH = 0.5, 0.75
 _DEVIATIONS_FOR_90_PERCENT = 1.645
+# A flat window has no shape, and so matches no place.
+_LEAST_SQUARED_MOVE = 0.01
 
 
 def waves(clock: Tensor, offsets: Tensor, periods: Tensor, harmonics: Tensor) -> Tensor:
@@ -24,7 +27,7 @@ def waves(clock: Tensor, offsets: Tensor, periods: Tensor, harmonics: Tensor) ->
 def on_weekend(clock: Tensor, week: Tensor | float, monday: Tensor | float) -> Tensor:
     """`week` is its length in steps, and `monday` the clock at the start of one."""
     weeks = (clock - monday + _ROUNDING) / week
-    return weeks - weeks.floor() >= 5 / 7
+    return weeks - weeks.floor() >= _WORKING_SHARE
 
 
 class Seasons(nn.Module):
@@ -98,4 +101,4 @@ class Seasons(nn.Module):
         """A unit vector of how the main patterns move, so that a product is a correlation."""
         moves = self.patterns @ series
         moves = (moves - moves.mean(dim=2, keepdim=True)).flatten(1)
-        return moves / (moves.square().sum(dim=1, keepdim=True) + 0.01).sqrt()
+        return moves / (moves.square().sum(dim=1, keepdim=True) + _LEAST_SQUARED_MOVE).sqrt()

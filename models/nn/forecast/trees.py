@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from upriver.models.nn.forecast.widths import SteadyWidths
+from upriver.models.nn.forecast.widths import MedianForecast
 from upriver.models.nn.structure import Structure
 
 
-class TreeForecast(SteadyWidths):
+class TreeForecast(MedianForecast):
     """Each level of a tree asks one question, and a leaf has a value for every step.
 
     An answer turns from no to yes along a ramp. With a jump, rounding would choose the leaf, and

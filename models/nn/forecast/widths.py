@@ -11,7 +11,7 @@ MOVEMENT_AFTER_AGE, ANCHORS_AFTER_AGE = 3, 4
 """How far those features come after the age."""
 
 
-class SteadyWidths(Part):
+class MedianForecast(Part):
     """From `[batch, nodes, features]` to changes, `[batch, nodes, 3, steps]`.
 
     The three are the median, and the distances from it down and up to the ends of the interval.

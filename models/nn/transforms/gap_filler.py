@@ -69,7 +69,7 @@ def expected_values(standard: Tensor, gaps: Tensor, directions: Tensor, trust: T
     restore, mask = (directions * trust).mT, gaps.float()
     residual = direction = mask * (standard @ directions @ restore)
     size = _inner(residual, residual)
-    for _ in range(_ROUNDS):
+    for _ in range(min(_ROUNDS, standard.shape[-1])):
         response = direction - mask * (direction @ directions @ restore)
         step = size / _inner(direction, response)
         standard, residual = standard + step * direction, residual - step * response

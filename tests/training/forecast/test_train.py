@@ -89,6 +89,18 @@ def test_short_walks_that_move_together_get_no_season():
         assert not choose_cycles(torch.tensor(walks).float(), torch.arange(40.0).double(), timeline)
 
 
+@pytest.mark.parametrize("share_missing", [0, 0.4])
+def test_two_years_of_slow_noise_get_no_season_unless_they_have_one(share_missing):
+    random, clock = np.random.default_rng(0), torch.arange(700.0).double()
+    timeline = Timeline.of(daily(GRAPH, np.zeros((700, 5))).times)
+    year = 2 * np.sin(2 * np.pi * np.arange(700) / 365.25)[:, None]
+    for _ in range(8):
+        noise = autoregressive(random, 700, 2, 0.8)
+        noise[random.random(noise.shape) < share_missing] = np.nan
+        assert not choose_cycles(torch.tensor(noise).float(), clock, timeline)
+        assert choose_cycles(torch.tensor(noise + year).float(), clock, timeline)
+
+
 def test_a_delay_longer_than_the_usual_window_is_found_and_routed():
     values = np.random.default_rng(0).normal(size=(400, 5)).cumsum(axis=0)
     for node in range(1, 5):

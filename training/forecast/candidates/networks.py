@@ -10,18 +10,19 @@ from upriver.models.nn.forecast.mixers import FlowWeightedDcn
 from upriver.models.nn.forecast.quantiles import Mixing, QuantileNetwork
 from upriver.models.nn.part import Part
 from upriver.models.nn.structure import Structure
-from upriver.training.core.batched_ridge import Standardiser
 from upriver.training.core.budget import default_budget
 from upriver.training.core.fitting import AdamSettings, fit
 from upriver.training.core.problem import Problem
 from upriver.training.core.rows import Rows
 from upriver.training.core.selection import Fit
+from upriver.training.forecast.features.standardiser import Standardiser
 from upriver.training.options import TrainingOptions
 
-ADAM = AdamSettings(rate=1e-2, epochs=30, weight_decay=1e-5, patience=30)
+_ADAM = AdamSettings(rate=1e-2, epochs=30, weight_decay=1e-5, patience=30)
 _CASES_IN_A_BATCH = 2_048
 _FEWEST_BATCHES = 12
 _CASES_CHECKED = 5_000
+_LEAST_OWN_INFLOW = 0.01
 
 # With fewer cases, a network needs restraint, and there is time for a mean of several throughout.
 _SMALL_DATA = 50_000
@@ -34,14 +35,14 @@ _ORIGINS_PER_PAIR_WEIGHT = 50
 
 # The final networks, with their several members and all the rows, take the rest of a budget.
 _SEARCH_SHARE = 0.22
-_TIMES_THE_USUAL_BUDGET = 2.4
+_TIMES_THE_DEFAULT_BUDGET = 2.4
 _LARGEST_BUDGET = 100.0
 
 
 def search_options(options: TrainingOptions, nodes: int) -> TrainingOptions:
-    """With the part of the budget that the contest may use."""
-    usual = min(_TIMES_THE_USUAL_BUDGET * default_budget(nodes), _LARGEST_BUDGET)
-    return replace(options, budget=_SEARCH_SHARE * (options.budget or usual))
+    """With the part of the budget that comparing the candidates may use."""
+    default = min(_TIMES_THE_DEFAULT_BUDGET * default_budget(nodes), _LARGEST_BUDGET)
+    return replace(options, budget=_SEARCH_SHARE * (options.budget or default))
 
 
 def fit_network(mixing: Mixing, left_out: int, sizes: Tensor, problem: Problem) -> Fit:
@@ -61,15 +62,11 @@ def fit_network(mixing: Mixing, left_out: int, sizes: Tensor, problem: Problem) 
         per_node=per_node,
         dropout=_DROPOUT if small and not per_node else 0.0,
     )
-    adam = replace(ADAM, batch=max(1, min(_CASES_IN_A_BATCH // nodes, origins // _FEWEST_BATCHES)))
+    adam = replace(_ADAM, batch=max(1, min(_CASES_IN_A_BATCH // nodes, origins // _FEWEST_BATCHES)))
     if small and not per_node:
         adam = replace(adam, weight_decay=_WEIGHT_DECAY)
-    network = _fitted(
-        new(features=features - left_out, members=_SMALL_MEMBERS if small else 1),
-        sizes,
-        problem,
-        adam,
-    )
+    network = new(features=features - left_out, members=_SMALL_MEMBERS if small else 1)
+    _fitted(network, sizes, problem, adam)
 
     # The rate falls to zero along a run, so a shorter run needs longer to get as far.
     curve = problem.progress.curve
@@ -100,5 +97,5 @@ def _fitted(network: QuantileNetwork, sizes: Tensor, problem: Problem, adam: Ada
 def _flows(structure: Structure, sizes: Tensor) -> Tensor:
     """Close to `sizes`, but never less than what flows in from upstream."""
     sizes = (sizes / sizes.max()).unsqueeze(1)
-    inflows = structure.operator.causes(sizes).maximum(0.01 * sizes)
+    inflows = structure.operator.causes(sizes).maximum(_LEAST_OWN_INFLOW * sizes)
     return structure.operator.spread(inflows).abs().maximum(sizes).clamp(min=1e-6)

@@ -5,10 +5,11 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from upriver.models.nn.forecast.widths import MOVEMENT_AFTER_AGE, SteadyWidths
+from upriver.models.nn.forecast.widths import MOVEMENT_AFTER_AGE, MedianForecast
 from upriver.training.core.fitting import predict
 from upriver.training.core.rows import Rows
 from upriver.training.forecast.objective import TAIL, Pinball
+from upriver.training.forecast.sample_size import sampled
 
 _CASES_SAMPLED = 10_000
 # Never 0, so that intervals widen when a series moves more than it ever did in training.
@@ -19,7 +20,7 @@ _CASES_USED_UP = 10
 # In mean changes: more than rounding.
 _LEAST_MOVE = 0.05
 
-Fitted = TypeVar("Fitted", bound=SteadyWidths)
+Fitted = TypeVar("Fitted", bound=MedianForecast)
 
 
 def with_widths(part: Fitted, rows: Rows) -> Fitted:
@@ -27,7 +28,7 @@ def with_widths(part: Fitted, rows: Rows) -> Fitted:
     rows = sampled(rows, _CASES_SAMPLED)
     median, stale, _ = predict(part, rows.inputs).unbind(dim=2)
     log_movement = rows.inputs[:, :, part.age_column + MOVEMENT_AFTER_AGE, None]
-    misses = (rows.targets - median).where(telling(rows), torch.nan)
+    misses = (rows.targets - median).where(informative(rows), torch.nan)
     optimism = 1 + _CASES_USED_UP / max(float((~misses[:, :, 0].isnan()).sum()), _CASES_USED_UP)
 
     def fitted(sensitivity: float) -> tuple[float, float, Tensor]:
@@ -45,7 +46,7 @@ def with_widths(part: Fitted, rows: Rows) -> Fitted:
     return part
 
 
-def telling(rows: Rows) -> Tensor:
+def informative(rows: Rows) -> Tensor:
     """The targets that say how wide an interval must be. Any interval holds a still node."""
     observed = rows.weights > 0
     moves = (rows.targets.abs() * observed).amax(dim=(0, 2), keepdim=True) > _LEAST_MOVE
@@ -57,9 +58,3 @@ def _sizes(errors: Tensor) -> Tensor:
     overall = errors.abs().nanmean(dim=(0, 1)).nan_to_num().clamp(min=1e-6)
     totals, counts = errors.abs().nansum(dim=0), (~errors.isnan()).sum(dim=0)
     return (totals + _PRIOR_ORIGINS * overall) / (counts + _PRIOR_ORIGINS)
-
-
-def sampled(rows: Rows, cases: int) -> Rows:
-    """Random origins, with about so many nodes among them."""
-    most = max(16, cases // rows.inputs.shape[1])
-    return rows if len(rows) <= most else rows[torch.randperm(len(rows))[:most]]

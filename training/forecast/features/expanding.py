@@ -1,10 +1,10 @@
-"""Each node's usual level and slope, as they were known at each row of a history."""
+"""Each node's long-run level and slope, as they were known at each row of a history."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from upriver.models.nn.forecast.anchors import UsualAnomaly
+from upriver.models.nn.forecast.anchors import LongRun
 
 # They are worked out afresh whenever the history has grown by this factor.
 _GROWTH = 1.1
@@ -14,7 +14,7 @@ _FEWEST_ROWS_SAMPLED = 128
 _FEW_ROWS = 6
 
 
-class UsualSoFar:
+class ExpandingLongRun:
     """Of an `anomaly`, `[rows, nodes]`, so that no origin learns from its own outcome."""
 
     def __init__(self, anomaly: Tensor, clock: Tensor) -> None:
@@ -26,21 +26,21 @@ class UsualSoFar:
             slice(count) if count <= most else torch.randperm(count)[:most]
             for count in self._rows.tolist()
         ]
-        self._known = torch.stack([_usual(anomaly[each], clock[each]) for each in samples], dim=1)
-
-    def at(self, rows: Tensor) -> UsualAnomaly:
-        """`[rows, nodes, 1]`, from no later row."""
-        return UsualAnomaly(
-            *self._known[:, torch.searchsorted(self._rows, rows + 1, right=True) - 1]
+        self._known = torch.stack(
+            [_long_run(anomaly[each], clock[each]) for each in samples], dim=1
         )
+
+    def at(self, rows: Tensor) -> LongRun:
+        """`[rows, nodes, 1]`, from no later row."""
+        return LongRun(*self._known[:, torch.searchsorted(self._rows, rows + 1, right=True) - 1])
 
     @property
     def in_the_end(self) -> Tensor:
-        """`[3, nodes, 1]`, in the order of `UsualAnomaly`."""
+        """`[3, nodes, 1]`, in the order of `LongRun`."""
         return self._known[:, -1].clone()
 
 
-def _usual(anomaly: Tensor, clock: Tensor) -> Tensor:
+def _long_run(anomaly: Tensor, clock: Tensor) -> Tensor:
     seen = ~anomaly.isnan()
     times = (clock - clock.mean()).float().unsqueeze(1).where(seen, torch.nan)
     times = times - times.nanmean(dim=0)

@@ -20,7 +20,7 @@ MOST_CASES = 400_000
 # A large graph gets up to so many times the cases, so that its origins are not too few.
 _MOST_STRETCH, _CASES_PER_ORIGIN = 3, 4_000
 _FEWEST_ORIGINS = 12
-_USUAL_SIZE = 24
+_ORDINARY_CASE_SIZE, _SIZE_OF_A_MEASUREMENT = 24, 4
 _DAMAGED_SHARE = 0.06
 _DEAD_SHARE = 0.15
 _LARGEST_WEIGHT = 4.0
@@ -38,20 +38,23 @@ class Origins:
     """What the changes start from."""
 
 
+def rows_to_learn(setup: ForecastSetup, features: ForecastFeatures) -> Rows:
+    """The training origins, and a few of them again with short windows or dead gauges."""
+    intact = training_origins(setup, features)
+    count = len(intact.positions)
+    chosen = torch.randperm(count)[: int(_DAMAGED_SHARE * count) + 1].numpy(force=True)
+    return intact.rows + _origins(setup, features, intact.positions[chosen], "damaged").rows
+
+
+def training_positions(setup: ForecastSetup, cases: int = MOST_CASES) -> Indices:
+    return _sample(setup, setup.history.origins(1, setup.rows), cases)
+
+
 def training_origins(
     setup: ForecastSetup, features: ForecastFeatures, cases: int = MOST_CASES
 ) -> Origins:
     """Each sees a mean and a profile that its own outcome had no part in, as a real origin will."""
-    positions = _sample(setup, setup.history.origins(1, setup.rows), cases)
-    return _origins(setup, features, positions, "training")
-
-
-def damaged_origins(setup: ForecastSetup, features: ForecastFeatures, intact: Origins) -> Origins:
-    """A few of them again, with windows cut short or gauges that have died."""
-    chosen = torch.randperm(len(intact.positions))[
-        : int(_DAMAGED_SHARE * len(intact.positions)) + 1
-    ]
-    return _origins(setup, features, intact.positions[chosen.numpy(force=True)], "damaged")
+    return _origins(setup, features, training_positions(setup, cases), "training")
 
 
 def held_out_origins(
@@ -61,7 +64,9 @@ def held_out_origins(
     return _origins(setup, features, positions, "held out")
 
 
-def without_coming(setup: ForecastSetup, features: ForecastFeatures, held_out: Origins) -> Origins:
+def without_coming_drivers(
+    setup: ForecastSetup, features: ForecastFeatures, held_out: Origins
+) -> Origins:
     """The same origins, for a user who does not know the drivers' coming values."""
     return _origins(setup, features, held_out.positions, "drivers unknown")
 
@@ -70,8 +75,10 @@ def _sample(setup: ForecastSetup, positions: Indices, cases: int) -> Indices:
     history, nodes = setup.history, len(setup.structure)
     origins = max(cases // nodes, min(_MOST_STRETCH * cases // nodes, cases // _CASES_PER_ORIGIN))
     # Each step, driver and measurement makes a case larger.
-    size = history.horizon * (1 + len(history.drivers)) + 4 * len(history.readings.measurements)
-    return thinned(positions, max(_FEWEST_ORIGINS, origins * _USUAL_SIZE // max(size, _USUAL_SIZE)))
+    measurements = len(history.readings.measurements)
+    size = history.horizon * (1 + len(history.drivers)) + _SIZE_OF_A_MEASUREMENT * measurements
+    origins = origins * _ORDINARY_CASE_SIZE // max(size, _ORDINARY_CASE_SIZE)
+    return thinned(positions, max(_FEWEST_ORIGINS, origins))
 
 
 @torch.no_grad()
@@ -89,11 +96,11 @@ def _origins(
         following = torch.as_tensor(steps_after(taken, history.horizon, windows.values))
         outcome = features.centred(following)[:, :, measurement]
         centred = features.centred(_damaged(window) if use == "damaged" else window)
-        unseen = None
+        out_of_sample = None
         if for_training:
             later = steps_after(taken, history.horizon, row_numbers) >= setup.rows
             outcome = outcome.where(~torch.as_tensor(later).unsqueeze(1), torch.nan)
-            following, unseen = _partly_known(following), setup.unseen_at(rows)
+            following, out_of_sample = _partly_known(following), setup.out_of_sample_at(rows)
         if use == "drivers unknown":
             following = torch.full_like(following, torch.nan)
         waves, profile = _seasons(setup, features, setup.clock[rows], for_training)
@@ -103,7 +110,7 @@ def _origins(
             waves,
             profile,
             following if features.drivers else None,
-            unseen,
+            out_of_sample,
         )
         described.append(own)
         levels.append(level)
@@ -151,5 +158,6 @@ def _damaged(window: Tensor) -> Tensor:
 def _partly_known(coming: Tensor) -> Tensor:
     """So that one model serves with the drivers' coming values, without them, or with a few."""
     origins, horizon = coming.shape[:2]
+    # Two fifths of the origins know no step, and two fifths know all.
     known_steps = (5 * torch.rand(origins, 1, 1, 1) - 2) * horizon
     return coming.where(torch.arange(horizon).view(1, -1, 1, 1) < known_steps, torch.nan)

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import maximum_filter1d, median_filter
 from torch import Tensor
 
 from upriver.models.arrays import Doubles
@@ -16,7 +16,7 @@ from upriver.training.forecast.features.profile import (
     fit_seasons,
     without_trend,
 )
-from upriver.training.forecast.sample_size import independent_nodes, rows_in_a_case
+from upriver.training.forecast.sample_size import autocorrelation_time, effective_nodes
 
 _CALENDAR = (DAY, WEEK, YEAR)
 _A_MONDAY = np.array(["1970-01-05"], "datetime64[us]")
@@ -27,16 +27,21 @@ _MOST_OTHER_SEASONS = 2
 _LEAST_EXPLAINED, _LEAST_FOR_WEEKENDS = 0.001, 0.02
 # A period that was picked for its peak explains a little even of noise.
 _LEAST_FOR_OTHERS = 0.1
-# So does any period of a short series: about as much as this many rows hold.
-_CHANCE_ROWS = 14
+# So does any period of a short series: about as much as this many rows hold. Beyond this period
+# it is more, since a longer profile has more waves with which to follow the noise.
+_CHANCE_ROWS, _SHORT_PERIOD = 14, 24
 _NODES_SAMPLED = 64
 _STEPS_SAMPLED = 8_192
 _PADDING = 16
+# Frequencies are in cycles over the whole series.
+_PEAK_REACH, _RESOLUTION = 3, 0.25
+_NARROWEST_BACKGROUND, _BACKGROUNDS_IN_A_SPECTRUM = 15, 50
+_LOG_ODDS_AGAINST_A_PEAK, _MEAN_OVER_MEDIAN = 3, 1.4
 
 
 def choose_cycles(series: Tensor, clock: Tensor, timeline: Timeline) -> list[Cycle]:
     """Each must predict the cycles that it was not fitted to."""
-    series = series[:, :: -(-series.shape[1] // _NODES_SAMPLED)]
+    series = series[:, :: math.ceil(series.shape[1] / _NODES_SAMPLED)]
     chosen: list[Cycle] = []
 
     def accepted(cycles: list[Cycle], least: float) -> bool:
@@ -63,8 +68,10 @@ def choose_cycles(series: Tensor, clock: Tensor, timeline: Timeline) -> list[Cyc
 def _by_chance(series: Tensor, clock: Tensor, seasons: list[Season]) -> float:
     """The share that such seasons could explain of a series that has none."""
     left = without_trend(series, clock, seasons[0].cycle.whole)
-    left = (left - sum(season.at(clock) for season in seasons)).nan_to_num()
-    return _CHANCE_ROWS / len(left) * math.sqrt(rows_in_a_case(left) / independent_nodes(left))
+    left = left - sum(season.at(clock) for season in seasons)
+    length = max(1.0, seasons[0].cycle.period / _SHORT_PERIOD)
+    inflation = length * autocorrelation_time(left) / effective_nodes(left.nan_to_num())
+    return _CHANCE_ROWS / len(left) * math.sqrt(inflation)
 
 
 def _days(series: Tensor, clock: Tensor, timeline: Timeline) -> list[Cycle]:
@@ -101,19 +108,19 @@ def _longest_peak(changes: Doubles) -> float | None:
     if not nodes:
         return None
     power = (np.abs(np.fft.rfft(changes, _PADDING * steps)) ** 2).mean(axis=0)
-    usual = median_filter(power[::_PADDING], size=max(15, steps // 50), mode="mirror")
-    ratios = power / np.repeat(usual, _PADDING)[: len(power)].clip(min=1e-9)
-    # Nodes that move together are less evidence, and slow waves do so more than single steps.
+    span = max(_NARROWEST_BACKGROUND, steps // _BACKGROUNDS_IN_A_SPECTRUM)
+    background = median_filter(power[::_PADDING], size=span, mode="mirror")
+    ratios = power / np.repeat(background, _PADDING)[: len(power)].clip(min=1e-9)
+    # Nodes that move together count as fewer, and slow waves do so more than single steps.
     independent = nodes / np.linalg.norm(changes @ changes.T / steps)
-    surprise = (math.log(steps) + 3) / independent
-    threshold = 1.4 * (1 + math.sqrt(2 * surprise) + surprise)
-    highest = np.lib.stride_tricks.sliding_window_view(
-        np.pad(power, 3 * _PADDING), 6 * _PADDING + 1
-    ).max(axis=1)
+    surprise = (math.log(steps) + _LOG_ODDS_AGAINST_A_PEAK) / independent
+    # The upper tail of a mean of exponentials, as the powers of noise are.
+    threshold = _MEAN_OVER_MEDIAN * (1 + math.sqrt(2 * surprise) + surprise)
+    highest = maximum_filter1d(power, 2 * _PEAK_REACH * _PADDING + 1, mode="constant")
     peaks = np.flatnonzero((ratios > threshold) & (power == highest))
-    peaks = peaks[peaks >= (_FEWEST_OTHER_CYCLES - 0.25) * _PADDING]
+    peaks = peaks[peaks >= (_FEWEST_OTHER_CYCLES - _RESOLUTION) * _PADDING]
     if not len(peaks):
         return None
     period = _PADDING * steps / float(peaks[0])
     whole = round(period)
-    return float(whole) if abs(steps / whole - steps / period) < 0.25 else period
+    return float(whole) if abs(steps / whole - steps / period) < _RESOLUTION else period

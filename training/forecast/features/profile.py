@@ -15,6 +15,7 @@ _MOST_HARMONICS = 24
 _MOST_FOLDS = 8
 _RIDGE = 0.003
 _LEAST_SHARE_KEPT = 0.05
+_LEAST_OBSERVED = 0.05
 _NEARBY = 5
 
 
@@ -81,7 +82,7 @@ def fit_season(series: Tensor, clock: Tensor, cycle: Cycle) -> Season:
     numbers = torch.arange(lowest, min(_MOST_HARMONICS, int(cycle.period / 2)) + 1)
     harmonics = torch.cat([numbers, -numbers])
     basis, swings = cycle.basis(clock, harmonics), without_trend(series, clock, cycle.whole)
-    observed = (~swings.isnan()).float().mean(dim=0).clamp(min=0.05)
+    observed = (~swings.isnan()).float().mean(dim=0).clamp(min=_LEAST_OBSERVED)
     swings = swings.nan_to_num() / observed
 
     count = max(2, min(_MOST_FOLDS, math.ceil(float(clock[-1]) / cycle.period)))

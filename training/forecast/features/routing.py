@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize, pad
+from torch.nn.functional import normalize
 
 from upriver.models.arrays import Doubles, Indices
 from upriver.models.data.forecasts import carried_forward, steps_after, thinned
@@ -13,14 +13,14 @@ from upriver.models.graph.graph import Graph
 from upriver.models.metrics import chance_difference
 from upriver.models.nn.forecast.gaps import Gaps
 from upriver.models.nn.forecast.routing import Routing
-from upriver.training.core.batched_ridge import sparse_ridge
+from upriver.training.core.batched_ridge import sparse_ridge, with_constant
 from upriver.training.core.fitting import batches
 from upriver.training.forecast.features.scaling import ChosenScale, mean_sizes
 from upriver.training.forecast.history import ForecastHistory
 
-_MOST_LEADERS = 5
+_MOST_PREDICTORS = 5
 _MOST_STEPS = 16
-_USUAL_LAGS, _MOST_LAGS = 12, 48
+_FEWEST_LAGS, _MOST_LAGS = 12, 48
 _ROWS_FOR_EACH_LAG = 3
 # A delay is believed if its correlation is so many standard errors, and spreads over so many steps.
 _SIGNIFICANT, _SPREAD = 6, 4
@@ -50,37 +50,39 @@ class RoutingFitter:
     ) -> None:
         self.history, self.scaling = history, scaling
         self.sizes = mean_sizes(history.series)
-        self.leaders = _leaders(graph, self.sizes if scaling.logarithmic else np.ones(len(graph)))
-        usual = max(_USUAL_LAGS, _longest_delay(graph, history) + _SPREAD)
-        self.lags = min(usual, len(history) // _ROWS_FOR_EACH_LAG, window or usual)
+        self.predictors = _predictors(
+            graph, self.sizes if scaling.logarithmic else np.ones(len(graph))
+        )
+        wanted = max(_FEWEST_LAGS, _longest_delay(graph, history) + _SPREAD)
+        self.lags = min(wanted, len(history) // _ROWS_FOR_EACH_LAG, window or wanted)
 
     def if_worthwhile(self) -> Routes | None:
         """On all the rows, judged by the error one step ahead in their folds."""
-        if self.leaders.shape[1] == 1 or self.lags < 2:
+        if self.predictors.shape[1] == 1 or self.lags < 2:
             return None
-        routes, errors = self._fitted(len(self.history), self.leaders)
-        _, own_errors = self._fitted(len(self.history), self.leaders[:, :1])
+        routes, errors = self._fitted(len(self.history), self.predictors)
+        _, own_errors = self._fitted(len(self.history), self.predictors[:, :1])
         least = max(_WORTHWHILE * own_errors.mean(), chance_difference(errors, own_errors) / 2)
         return routes if (own_errors - errors).mean() > least else None
 
     def fitted(self, rows: int) -> Routes:
-        return self._fitted(rows, self.leaders)[0]
+        return self._fitted(rows, self.predictors)[0]
 
-    def _fitted(self, rows: int, leaders: Tensor) -> tuple[Routes, Doubles]:
+    def _fitted(self, rows: int, predictors: Tensor) -> tuple[Routes, Doubles]:
         """And the error at each origin, by the weights of the other folds."""
-        nodes, heard = leaders.shape
-        routing = self._blank(leaders)
+        nodes, each = predictors.shape
+        routing = self._blank(predictors)
         most = min(_MOST_ORIGINS, max(_FEWEST_ORIGINS, _CASES // nodes))
         origins = thinned(np.arange(2, rows - 1), most)
         terms, changes = self._examples(routing, origins)
         count = _FOLDS if nodes <= _LARGE else _FOLDS_IF_LARGE
         folds = torch.as_tensor(origins) * count // rows
-        # A node with fewer leaders has itself in the spare places.
-        spare = (leaders == leaders[:, :1]) & (torch.arange(heard) > 0)
+        # A node with fewer predictors has itself in the spare places.
+        spare = (predictors == predictors[:, :1]) & (torch.arange(each) > 0)
         without, errors = torch.zeros(count, *routing.weights.shape), torch.zeros(len(origins))
-        for batch in batches(nodes, len(origins) * heard * self.lags):
-            inputs = terms[:, leaders[batch]] * ~spare[batch, :, None]
-            inputs = pad(inputs.flatten(2).transpose(0, 1), (0, 1), value=1.0)
+        for batch in batches(nodes, len(origins) * each * self.lags):
+            inputs = terms[:, predictors[batch]] * ~spare[batch, :, None]
+            inputs = with_constant(inputs.flatten(2).transpose(0, 1))
             targets = changes[batch]
             routing.weights[batch] = sparse_ridge(inputs, targets)
             for fold, weights in enumerate(without):
@@ -90,15 +92,15 @@ class RoutingFitter:
                 errors[own] += misses.abs().nansum(dim=0)
         return Routes(routing, without, rows), errors.double().numpy(force=True)
 
-    def _blank(self, leaders: Tensor) -> Routing:
+    def _blank(self, predictors: Tensor) -> Routing:
         history, scale = self.history, self.scaling.scale
         steps = min(history.horizon, _MOST_STEPS)
         routing = Routing(
-            len(leaders), leaders.shape[1], self.lags, steps, self.scaling.logarithmic
+            len(predictors), predictors.shape[1], self.lags, steps, self.scaling.logarithmic
         )
         knee, unit = scale.knee[:, history.measurement], scale.unit[:, history.measurement]
         middle = torch.as_tensor(history.series).nanmean(dim=0).nan_to_num() / knee
-        routing.leaders, routing.middle = leaders, middle.unsqueeze(1)
+        routing.predictors, routing.middle = predictors, middle.unsqueeze(1)
         routing.gain = (1 / (unit * (1 + middle.square()).sqrt())).unsqueeze(1)
         return routing
 
@@ -113,16 +115,16 @@ class RoutingFitter:
         return routing.terms(filled), ((following - past[:, :, -1:]) * routing.gain)[:, :, 0].T
 
 
-def _leaders(graph: Graph, sizes: Doubles) -> Tensor:
-    """`[nodes, leaders]`: each node, and then those that feed it most."""
+def _predictors(graph: Graph, sizes: Doubles) -> Tensor:
+    """`[nodes, predictors]`: each node, and then those that feed it most."""
     edges = abs(graph.adjacency()).tocoo()
     order = np.lexsort((-edges.data * sizes[edges.col], edges.row))
     fed, feeding = edges.row[order], edges.col[order]
     places = 1 + np.arange(len(fed)) - np.searchsorted(fed, fed)
-    kept = places < _MOST_LEADERS
-    leaders = np.arange(len(graph))[:, None].repeat(places[kept].max(initial=0) + 1, axis=1)
-    leaders[fed[kept], places[kept]] = feeding[kept]
-    return torch.as_tensor(leaders)
+    kept = places < _MOST_PREDICTORS
+    predictors = np.arange(len(graph))[:, None].repeat(places[kept].max(initial=0) + 1, axis=1)
+    predictors[fed[kept], places[kept]] = feeding[kept]
+    return torch.as_tensor(predictors)
 
 
 def _longest_delay(graph: Graph, history: ForecastHistory) -> int:

@@ -1,5 +1,6 @@
 """Choosing the scale on which each measurement is forecast."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,7 +28,7 @@ class ChosenScale:
     """Of the measurement that is forecast."""
 
 
-def choose_scaling(history: ForecastHistory) -> ChosenScale:
+def choose_scale(history: ForecastHistory) -> ChosenScale:
     _, nodes, measurements = history.readings.values.shape
     scale, logarithmic = ForecastScale(nodes, measurements), False
     for index in range(measurements):
@@ -56,7 +57,7 @@ def _knee_share(series: Floats, shares: tuple[float, ...]) -> float:
     """The one under which changes are likeliest, if each node's have one Laplace distribution."""
     if (series < 0).any():
         return _LINEAR
-    sample = series[:, :: -(-series.shape[1] // _NODES_SAMPLED)]
+    sample = series[:, :: math.ceil(series.shape[1] / _NODES_SAMPLED)]
     sample = sample[:, ~np.isnan(mean_change(sample))]
     if not sample.size:
         return _LINEAR

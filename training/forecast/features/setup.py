@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from upriver.models.data.forecasts import mean_change
-from upriver.models.nn.forecast.features import ForecastFeatures, Unseen
+from upriver.models.nn.forecast.features import ForecastFeatures, OutOfSample
 from upriver.models.nn.forecast.seasons import MOST_PATTERNS, Seasons
 from upriver.models.nn.structure import Structure
 from upriver.training.core.fitting import batches
 from upriver.training.forecast.features.drivers import fit_responses
-from upriver.training.forecast.features.expanding import UsualSoFar
+from upriver.training.forecast.features.expanding import ExpandingLongRun
 from upriver.training.forecast.features.profile import Cycle, fit_seasons
 from upriver.training.forecast.features.routing import Routes
 from upriver.training.forecast.features.scaling import ChosenScale, mean_sizes
@@ -21,14 +21,15 @@ from upriver.training.forecast.history import ForecastHistory
 _MOST_PLACES = 2_048
 _MOST_PHASES = 6
 _SLOW_WAVE = 48
-_FOLLOWING_LAG = 4
+_FOLLOWING_LAG, _MOST_FOLLOWING = 4, 1.5
+_LEAST_SPREAD = 0.1
 # In mean changes, for a node whose every reading repeats the last.
 _SLACK = 0.4
-_ROWS_SAMPLED = 2_000_000
+_VALUES_SAMPLED, _FEWEST_ROWS_SAMPLED = 2_000_000, 32
 
 
 class ForecastSetup:
-    """What is known of a history from its first `rows`: the seasons, and the usual levels."""
+    """What is known of a history from its first `rows`: the seasons, and the long-run levels."""
 
     def __init__(
         self,
@@ -49,12 +50,12 @@ class ForecastSetup:
         seasons = fit_seasons(anomaly, self.clock[:rows], cycles)
         self.seasons = [season for season in seasons if len(season.harmonics)]
         for season in self.seasons:
-            anomaly -= season.at(self.clock[:rows])
+            anomaly -= season.at(self.clock[:rows])  # in `scaled` too, whose view this is
         centre = scaled.nanmean(dim=0)
         typical = (centre * scaling.scale.unit).nanmedian(dim=0).values / scaling.scale.unit
         self.centre = centre.where(~centre.isnan(), typical).nan_to_num()
         self.anomaly = anomaly - self.centre[:, history.measurement]
-        self.usual = UsualSoFar(self.anomaly, self.clock[:rows])
+        self.long_run = ExpandingLongRun(self.anomaly, self.clock[:rows])
 
     def features(self, length: int) -> ForecastFeatures:
         history = self.history
@@ -72,11 +73,11 @@ class ForecastSetup:
             routing=self.routes.routing.settings if self.routes else None,
         )
         features.routing = self.routes.routing if self.routes else None
-        features.usual = self.usual.in_the_end
+        features.long_run = self.long_run.in_the_end
         features.scale, features.centre = self.scaling.scale, self.centre
         if self.structure.graph.directed and self.scaling.logarithmic:
             features.neighbours.size = (self.sizes / self.sizes.max()).unsqueeze(1)
-        spread = self.anomaly.abs().nanmean(dim=0).nan_to_num(1.0).clamp(min=0.1)
+        spread = self.anomaly.abs().nanmean(dim=0).nan_to_num(1.0).clamp(min=_LEAST_SPREAD)
         features.spread = spread.unsqueeze(1)
         unit = self.scaling.scale.unit[:, history.measurement]
         knee = self.scaling.scale.knee[:, history.measurement]
@@ -92,8 +93,10 @@ class ForecastSetup:
             self._fill_in(features.seasons, length)
         return features
 
-    def unseen_at(self, rows: Tensor) -> Unseen:
-        return Unseen(self.usual.at(rows), self.routes.weights_at(rows) if self.routes else None)
+    def out_of_sample_at(self, rows: Tensor) -> OutOfSample:
+        return OutOfSample(
+            self.long_run.at(rows), self.routes.weights_at(rows) if self.routes else None
+        )
 
     def _phases(self) -> list[int]:
         """The slow waves. With quick ones, a network could learn single events by their dates."""
@@ -106,12 +109,12 @@ class ForecastSetup:
 
     def _following(self, features: ForecastFeatures) -> Tensor:
         """Each node's regression on its neighbours' mean, in changes over a few steps."""
-        recent = self.anomaly[-max(32, _ROWS_SAMPLED // len(self.structure)) :]
+        recent = self.anomaly[-max(_FEWEST_ROWS_SAMPLED, _VALUES_SAMPLED // len(self.structure)) :]
         changes = (recent[_FOLLOWING_LAG:] - recent[:-_FOLLOWING_LAG]).unsqueeze(2)
         seen, changes = (~changes.isnan()).float(), changes.nan_to_num() / features.spread
         around = features.neighbours.around(changes, seen) * seen
         slopes = (changes * around).sum(dim=0) / around.square().sum(dim=0).clamp(min=1e-6)
-        return slopes.where(seen.sum(dim=0) > 0, 1.0).clamp(0, 1.5)
+        return slopes.where(seen.sum(dim=0) > 0, 1.0).clamp(0, _MOST_FOLLOWING)
 
     def _fill_in(self, seasons: Seasons, length: int) -> None:
         each = self.seasons

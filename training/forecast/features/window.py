@@ -1,12 +1,12 @@
 """Choosing how many steps a forecast looks back."""
 
-from torch.nn.functional import pad
-
 from upriver.models.errors import InputError
-from upriver.training.core.batched_ridge import Standardiser
+from upriver.training.core.batched_ridge import with_constant
 from upriver.training.forecast.candidates.linear import shared_ridge
 from upriver.training.forecast.features.origins import held_out_origins, training_origins
 from upriver.training.forecast.features.setup import ForecastSetup
+from upriver.training.forecast.features.standardiser import Standardiser
+from upriver.training.forecast.history import ForecastHistory
 
 _LENGTHS = (16, 32, 64)
 _SHORTEST, _LONGEST = 2, 1_024
@@ -16,16 +16,17 @@ _CASES = 20_000
 _WORTHWHILE = 0.005
 
 
-def choose_window(setup: ForecastSetup, wanted: int | None) -> int:
+def check_window(length: int, history: ForecastHistory) -> None:
+    longest = min(_LONGEST, history.training_rows)
+    if not _SHORTEST <= length <= longest:
+        raise InputError(
+            f"`window` must be from {_SHORTEST} to {longest:,} steps with this history, "
+            f"not {length:,}"
+        )
+
+
+def choose_window(setup: ForecastSetup) -> int:
     """The length with which a ridge that all nodes share does best on the held-out rows."""
-    if wanted is not None:
-        longest = min(_LONGEST, setup.rows)
-        if not _SHORTEST <= wanted <= longest:
-            raise InputError(
-                f"`window` must be from {_SHORTEST} to {longest:,} steps with this history, "
-                f"not {wanted:,}"
-            )
-        return wanted
     least = setup.routes.routing.lags if setup.routes else 0
     most = max(min(_LENGTHS[0], setup.rows // 2), setup.rows // _WINDOWS_IN_HISTORY)
     lengths = sorted({max(least, min(length, most)) for length in _LENGTHS})
@@ -46,5 +47,5 @@ def _error(setup: ForecastSetup, length: int) -> float:
     train = training_origins(setup, features, _CASES).rows
     held_out = held_out_origins(setup, features, _CASES).rows
     units = Standardiser(train.inputs)
-    changes = pad(units(held_out.inputs), (0, 1), value=1.0) @ shared_ridge(units, train)
+    changes = with_constant(units(held_out.inputs)) @ shared_ridge(units, train)
     return float((held_out.weights * (held_out.targets - changes).abs()).sum())
