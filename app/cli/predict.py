@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from upriver.app.client import ServedModel
     from upriver.app.inference.predictor import Predictor
 
-Model = Annotated[
+ModelArgument = Annotated[
     str, Argument(help="A .upriver file, or a served model: NAME, NAME@ALIAS, NAME@3.")
 ]
 PREDICT_HELP = with_sections(
@@ -54,7 +54,7 @@ PREDICT_HELP = with_sections(
 def predict(
     *,
     context: Context,
-    model: Model,
+    model: ModelArgument,
     signals: Signals = None,
     during: During = None,
     baseline: Baseline = None,

@@ -40,6 +40,13 @@ def is_table(given: object) -> bool:
     return is_frame_or_read or isinstance(given, (Readings, str, bytes, PathLike))
 
 
+def is_named(given: object) -> bool:
+    """A mapping, or a pandas series. Its values are matched by name, never by position."""
+    return hasattr(given, "keys") and not hasattr(given, "columns")
+
+
 def is_collection(value: object) -> bool:
     """Whether it holds several values. Text and NumPy's scalars do not."""
-    return isinstance(value, (list, tuple, Mapping)) or bool(getattr(value, "shape", ()))
+    if not hasattr(value, "__len__") or isinstance(value, (str, bytes)):
+        return False
+    return getattr(value, "shape", None) != ()

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from upriver.app.inference.forms import Signals, is_collection, is_table
+from upriver.app.inference.forms import Signals, is_collection, is_named, is_table
 from upriver.app.inference.screening import Screen
 from upriver.app.inference.spreads import (
     arrival_fill,
@@ -197,7 +197,7 @@ class SignalReader:
         if not isinstance(values, np.ndarray):
             if is_table(values):  # a data frame is matched by name, never by position
                 return self._from_table(values)
-            if hasattr(values, "keys"):
+            if is_named(values):
                 return self._rows(dict(values))
         rows = as_floats(values, self._dtype)
         if rows.ndim not in (1, 2) or not len(np.atleast_2d(rows)):

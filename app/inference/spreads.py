@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from upriver.app.inference.forms import is_collection
+from upriver.app.inference.forms import is_collection, is_named
 from upriver.app.inference.times import read_times
 from upriver.models.arrays import Floats
 from upriver.models.data.spreads import NOT_REACHED, NOT_REACHED_WORDS, Process, elapsed
@@ -26,7 +26,7 @@ def as_elapsed(signals: Any) -> Any:
     """One signal or a batch, in numbers that float32 can hold. A table is left as it is."""
     if isinstance(signals, np.ndarray) and signals.dtype.kind in "iuf":
         return elapsed(np.ma.filled(np.ma.atleast_1d(signals).astype(np.float64), np.nan))
-    if hasattr(signals, "keys") and not hasattr(signals, "columns"):
+    if is_named(signals):
         named = dict(signals)
         if any(map(is_collection, named.values())):
             return signals

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from upriver.app.inference.forms import Window
+from upriver.app.inference.forms import Window, is_collection, is_named, is_table
 from upriver.app.inference.screening import precision, series_name
 from upriver.app.inference.times import read_times
 from upriver.models.arrays import as_floats
@@ -33,8 +33,10 @@ class WindowParser:
         self._dtype = precision(manifest)
 
     def parse(self, window: Window, times: Any = None) -> Readings:
-        if isinstance(window, Mapping):
-            values, names = self._named(window)
+        if is_table(window):
+            raise InputError("a table cannot be one of several `windows`: give it as `window`")
+        if is_named(window):
+            values, names = self._named(dict(window))
         else:
             values, names = self._rows(window), self._manifest.nodes
         moments = None if times is None else read_times(times)
@@ -48,6 +50,8 @@ class WindowParser:
 
     def _rows(self, window: Window) -> Series:
         """A single row may leave out the axis of time, and a single measurement its own."""
+        if isinstance(window, list | tuple) and any(map(is_named, window)):
+            raise InputError('its rows must be lists in node order, or else give {"node": [...]}')
         given = as_floats(window, self._dtype)
         nodes, measurements = len(self._manifest.nodes), len(self._manifest.measurements)
         values = np.atleast_2d(given)
@@ -83,7 +87,7 @@ class WindowParser:
                 place = node * count + measurements[name]
                 if place in series:
                     raise InputError(f"{self._name(place, names)} is given twice")
-                if not hasattr(values, "__len__"):
+                if not is_collection(values):
                     values = [] if values is None else [values]
                 if len(values):
                     series[place] = values

@@ -57,11 +57,7 @@ def add_annotations(
             continue
         cells = cleaned(raw.text(column)).to_list()
         for incident, cell in dict.fromkeys(zip(ids, cells, strict=True)):
-            if (
-                cell
-                and incident in annotations
-                and cell not in getattr(annotations[incident], name)
-            ):
+            if cell and incident in annotations:
                 getattr(annotations[incident], name).append(cell)
 
 

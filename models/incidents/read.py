@@ -172,23 +172,23 @@ def _with_annotations(
     incident: Incident, annotations: Annotations, services: Mapping[str, str]
 ) -> Incident:
     nodes, measurements = incident.during.nodes, incident.during.measurements
+    known = set(nodes)
 
     def named(cells: Sequence[str]) -> tuple[str, ...]:
-        parts = (part for cell in cells for part in ([cell] if cell in nodes else cell.split(";")))
+        parts = (part for cell in cells for part in ([cell] if cell in known else cell.split(";")))
         names = [services.get(name, name) for part in parts if (name := part.strip())]
-        names = [one for name in names for one in ([name] if name in nodes else unmerged([name]))]
-        if not set(names) <= set(nodes):
+        names = [one for name in names for one in ([name] if name in known else unmerged([name]))]
+        if not set(names) <= known:
             names = list(Services(nodes).of(names).values())
-        if unknown := [name for name in names if name not in nodes]:
+        if unknown := [name for name in names if name not in known]:
             raise unknown_node(unknown[0], nodes)
         return tuple(dict.fromkeys(names))
 
     measured = [name for cell in annotations.alerted_measurement for name in cell.split(";")]
+    places = (measurement_of_alert(name, measurements) for name in measured)
     return replace(
         incident,
         alerted=named(annotations.alerted),
-        alerted_measurements=tuple(
-            measurements[measurement_of_alert(name, measurements)] for name in measured
-        ),
+        alerted_measurements=tuple(measurements[place] for place in dict.fromkeys(places)),
         sources=named(annotations.sources),
     )

@@ -7,7 +7,7 @@ from upriver.app.tasks.forecast import commands, tensors, wire
 FORECAST = TaskDefinition(
     name="forecast",
     does="forecasts",
-    description="Where will it be next? Forecast each node's coming steps from a window.",
+    description="What happens next? Forecast each node's coming steps from a window.",
     request=wire.ForecastRequest,
     answer_schema=wire.ForecastAnswer,
     decoder=wire.DecodedForecast,

@@ -9,6 +9,7 @@ import numpy as np
 from upriver.app.inference.forms import (
     Window,
     is_collection,
+    is_named,
     refuse_times_beside_table,
     require_one_form,
 )
@@ -158,8 +159,8 @@ def dates_from_numbers(numbers: Moments) -> Moments:
 
 def _rows_in(window: Window) -> int:
     """Of a window that was parsed before. A lone row or number may stand without its list."""
-    if not isinstance(window, Mapping):
+    if not is_named(window):
         return len(window) if is_collection(next(iter(window))) else 1
-    by_node = (own.values() if isinstance(own, Mapping) else [own] for own in window.values())
-    lengths = (len(series) for own in by_node for series in own if hasattr(series, "__len__"))
+    by_node = (own.values() if isinstance(own, Mapping) else [own] for own in dict(window).values())
+    lengths = (len(series) for own in by_node for series in own if is_collection(series))
     return next(filter(None, lengths), 1)

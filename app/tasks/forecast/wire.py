@@ -31,14 +31,14 @@ from upriver.models.errors import InputError
 if TYPE_CHECKING:
     from upriver.app.serving.resolver import LoadedModel
 
-Drivers = dict[str, Series | dict[str, Series]]
-Steps = dict[str, list[float]] | list[list[float]]
+ComingValues = dict[str, Series | dict[str, Series]]
+NodeSteps = dict[str, list[float]] | list[list[float]]
 
 
 class ForecastRequest(WindowRequest):
     interval: Annotated[bool, Meta(description="Add each node's 90% interval.")] = False
     coming: Annotated[
-        Drivers | list[Drivers | list[list[list[Reading]]]] | None,
+        ComingValues | list[ComingValues | list[list[list[Reading]]]] | None,
         Meta(
             description="The drivers' values from the next step on, by driver or by node and "
             "driver. A list has one for each window, by name or as `[steps, nodes, measurements]`."
@@ -63,10 +63,10 @@ class ForecastAnswer(FromModel):
     origin: Time | list[Time]
     """The time of the newest row. Rows without times count from 1."""
     times: list[Time] | list[list[Time]]
-    forecast: Steps | list[Steps]
+    forecast: NodeSteps | list[NodeSteps]
     """By node, or a row for each step. For a batch, this and the others are lists."""
-    lower: Steps | list[Steps] = []
-    upper: Steps | list[Steps] = []
+    lower: NodeSteps | list[NodeSteps] = []
+    upper: NodeSteps | list[NodeSteps] = []
 
 
 _READER = RequestReader(ForecastRequest)

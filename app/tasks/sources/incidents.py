@@ -1,12 +1,17 @@
 """Incidents from windows and tables, as a Python caller or a request gives them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from upriver.app.inference.forms import Window, is_table, refuse_times_beside_table, require_batch
+from upriver.app.inference.forms import (
+    Window,
+    is_collection,
+    is_named,
+    is_table,
+    refuse_times_beside_table,
+    require_batch,
+)
 from upriver.app.inference.screening import TOO_LARGE, overflowing, series_name
 from upriver.app.inference.times import times_of_each
 from upriver.app.inference.window_parser import SizeCheck, WindowParser, window_label
@@ -15,6 +20,7 @@ from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.members import unmerged
 from upriver.models.data.readings import Readings
 from upriver.models.data.statistics import Series
+from upriver.models.data.tensors import WINDOW
 from upriver.models.errors import InputError, quoted, unknown_node
 from upriver.models.incidents.cycles import with_cycles_merged
 from upriver.models.incidents.incident import Incident, precise
@@ -114,11 +120,7 @@ class IncidentReader:
         def parsed(one: Window | None) -> _NamedWindow | None:
             return None if one is None else self._parsed(parser, one, "`baseline`")
 
-        first = baseline[0] if isinstance(baseline, list | tuple) and baseline else 0
-        is_one_window = np.isscalar(first) or (
-            not isinstance(first, Mapping) and _depth(first) == 1
-        )
-        if count is None or is_one_window:
+        if count is None or not _is_batch(baseline):
             return [parsed(baseline)] * (count or 1)
         if len(baseline) != count:
             raise InputError(
@@ -194,7 +196,9 @@ def are_tables(given: Any) -> bool:
     return is_table(given[0] if isinstance(given, list | tuple) and given else given)
 
 
-def _depth(given: Any) -> int:
-    """How many lists lie within one another at its start."""
-    is_list = hasattr(given, "__len__") and not isinstance(given, str) and len(given)
-    return 1 + _depth(given[0]) if is_list else 0
+def _is_batch(baseline: Any) -> bool:
+    """Whether it holds windows, and not the rows or the values of a single one."""
+    if not isinstance(baseline, list | tuple):
+        return getattr(baseline, "ndim", 0) == len(WINDOW)
+    first: Any = next((one for one in baseline if one is not None), {})
+    return is_named(first) or (is_collection(first) and any(map(is_collection, first)))

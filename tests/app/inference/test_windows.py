@@ -1,6 +1,7 @@
 """Windows in Python. The bundles answer with a node's three readings as digits: 1, 2, 3 is 123."""
 
 import tracemalloc
+from collections import deque
 from datetime import date
 
 import numpy as np
@@ -41,6 +42,7 @@ def springs(answer):
         {"spring": [1, 2, 3], "sea": [4, 5, 6]},
         {"SEA": np.array([9, 4, 5, 6]), " Spring": (9, 1, 2, 3), "brook": None, "river": []},
         {"spring": {"level": [1, 2, 3]}, "sea": {"level": [4, 5, 6]}},
+        {"spring": range(1, 4), "sea": deque([4, 5, 6])},
         ROWS,
         ROWS.tolist(),
         ROWS[:, :, None],

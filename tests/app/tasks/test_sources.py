@@ -6,6 +6,7 @@ import io
 import json
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy.special import softmax
@@ -94,6 +95,27 @@ def test_windows_of_any_length_get_the_answers_that_they_get_alone(shop):
     ]
     answer = shop.sources(windows=windows, baseline=baselines)
     np.testing.assert_allclose(answer.probabilities, softmax(moves, axis=1), rtol=1e-5)
+
+
+def test_a_batch_has_one_baseline_for_all_or_one_for_each(slow):
+    windows, usual = np.full((4, 2, 5, 1), 12.0), np.arange(4.0).reshape(4, 1, 1, 1)
+    usual = usual * np.eye(5)[0, :, None]
+
+    def chances(baseline):
+        return slow.sources(windows=windows, baseline=baseline).probabilities.tolist()
+
+    assert chances(usual) == chances(list(usual)) == chances(usual.tolist())
+    assert chances([None, 3, 3, 3, 9]) == chances([[[None, 3, 3, 3, 9]]] * 4)
+
+
+def test_what_has_names_is_never_read_by_position(slow):
+    usual, window = {node: 9.0 + n for n, node in enumerate(QUIET)}, {"db": [30], "web": [30]}
+    backwards = pd.Series(usual)[::-1]
+    by_dict, by_series = (slow.sources(window=window, baseline=x) for x in (usual, backwards))
+    assert by_series.findings == by_dict.findings
+    for windows, cause in ([backwards.to_frame().T], "a table"), ([[backwards]], "node order"):
+        with pytest.raises(InputError, match=cause):
+            slow.sources(windows=windows)
 
 
 def test_new_services_are_ranked_with_the_rest_whatever_the_alert(slow):
