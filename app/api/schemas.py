@@ -8,8 +8,10 @@ from pydantic import computed_field
 
 from upriver.app.api.wire.answers import AnswerSchema, FromModel, WithNotices
 from upriver.app.registry.entities import AuditEntry, ListedModel, Version
-from upriver.models.bundle.manifest import Manifest, Scores, Task
+from upriver.models.bundle.contracts import Task
+from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.tensors import Size
+from upriver.models.scores import Scores
 
 
 class Edge(AnswerSchema):

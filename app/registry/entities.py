@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, Self
 
-from upriver.models.bundle.manifest import Manifest, Scores, Task
+from upriver.models.bundle.contracts import Task
+from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.tensors import Size
+from upriver.models.scores import Scores
 
 Action = Literal[
     "upload", "delete", "set-alias", "delete-alias", "gc", "restore", "rebuild", "start-empty"

@@ -4,8 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, computed_field, model_validator
 
-from upriver.models.bundle.contracts import Task as Task
-from upriver.models.bundle.contracts import check_contract
+from upriver.models.bundle.contracts import Task, check_contract
 from upriver.models.bundle.forecasting import Forecasting
 from upriver.models.data.members import Members
 from upriver.models.data.ranges import Ranges
@@ -13,8 +12,7 @@ from upriver.models.data.readings import UNNAMED
 from upriver.models.data.spreads import Process
 from upriver.models.data.tensors import Signature, Size, snapshot_signature
 from upriver.models.io.options import Period
-from upriver.models.scores import Metric as Metric
-from upriver.models.scores import Scores as Scores
+from upriver.models.scores import Scores
 
 FORMAT_VERSION = 2
 

@@ -11,12 +11,13 @@ from onnx import TensorProto, helper, numpy_helper
 
 from upriver.models.bundle.bundle import Bundle
 from upriver.models.bundle.forecasting import Forecasting
-from upriver.models.bundle.manifest import Architecture, Manifest, Scores
+from upriver.models.bundle.manifest import Architecture, Manifest
 from upriver.models.bundle.write import write_bundle
 from upriver.models.data.tensors import Signature, TensorSpec, snapshot_signature
 from upriver.models.data.timeline import Timeline
 from upriver.models.graph.graph import Graph
 from upriver.models.graph.shifts import factorise
+from upriver.models.scores import Scores
 
 NODES = ("spring", "brook", "river", "sea")
 MARGIN = 0.25

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 from tests.support.bundles import chain
-from upriver.models.bundle.manifest import REQUIRED_OUTPUTS, Architecture, Manifest, Scores
+from upriver.models.bundle.manifest import REQUIRED_OUTPUTS, Architecture, Manifest
 from upriver.models.data.tensors import snapshot_signature
 from upriver.models.graph.drawing import picture
 from upriver.models.graph.graph import Graph
+from upriver.models.scores import Scores
 from upriver.training.core.trained import HeldOut, TrainedModel
 from upriver.training.diffusion import train_diffusion
 from upriver.training.options import TrainingOptions

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
-from upriver.models.bundle.manifest import Metric
 from upriver.models.metrics import accuracy, mean_average_precision, rmse
+from upriver.models.scores import Metric
 from upriver.training.core.calibration import Calibration, fit_sigmoid, fit_softmax
 from upriver.training.core.rows import Rows
 from upriver.training.core.shift_moments import (

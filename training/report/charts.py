@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from upriver.models.bundle.manifest import Task
+from upriver.models.bundle.contracts import Task
 from upriver.models.graph.drawing import picture
 from upriver.models.graph.graph import Graph
 from upriver.models.graph.subgraph import induced, neighbourhoods

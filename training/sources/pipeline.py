@@ -6,9 +6,9 @@ from itertools import compress
 import torch
 from torch import Tensor
 
-from upriver.models.bundle.manifest import Scores
 from upriver.models.nn.sources.network import SourceNetwork
 from upriver.models.nn.structure import Structure
+from upriver.models.scores import Scores
 from upriver.training.core.conformal import covering
 from upriver.training.core.trained import HeldOut, TrainedModel, answers_of, describe
 from upriver.training.options import TrainingOptions
