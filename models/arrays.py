@@ -38,7 +38,7 @@ def _uneven_lengths(values: Any) -> str | None:
     """Of the outermost rows that differ, among nested lists."""
     rows = values if isinstance(values, list | tuple) else []
     while len(rows):
-        nested = [_has_rows(row) for row in rows]
+        nested = [is_collection(row) for row in rows]
         if not any(nested):
             return None
         lengths = {len(row) for row, is_row in zip(rows, nested, strict=True) if is_row}
@@ -67,7 +67,7 @@ def _converted(values: Any, dtype: Precision) -> NDArray[Any]:
 def _from_lists(values: Sequence[Any], dtype: Precision) -> NDArray[Any]:
     """Even lists are flattened first: a call for each short row would cost more than its values."""
     shape, rows = [len(values)], [values]
-    while shape[-1] and _has_rows(rows[0][0]):
+    while shape[-1] and is_collection(rows[0][0]):
         inner = list(chain.from_iterable(rows))
         if set(map(type, inner)) != {list} or len(set(map(len, inner))) > 1:
             # Given these whole, NumPy would drop their masks.
@@ -78,8 +78,11 @@ def _from_lists(values: Sequence[Any], dtype: Precision) -> NDArray[Any]:
     return np.fromiter(chain.from_iterable(rows), dtype, math.prod(shape)).reshape(shape)
 
 
-def _has_rows(value: Any) -> bool:
-    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+def is_collection(value: object) -> bool:
+    """Whether it holds several values. Text and NumPy's scalars do not."""
+    if not hasattr(value, "__len__") or isinstance(value, (str, bytes)):
+        return False
+    return getattr(value, "shape", None) != ()
 
 
 def all_true(mask: Mask) -> bool:

@@ -43,10 +43,3 @@ def is_table(given: object) -> bool:
 def is_named(given: object) -> bool:
     """A mapping, or a pandas series. Its values are matched by name, never by position."""
     return hasattr(given, "keys") and not hasattr(given, "columns")
-
-
-def is_collection(value: object) -> bool:
-    """Whether it holds several values. Text and NumPy's scalars do not."""
-    if not hasattr(value, "__len__") or isinstance(value, (str, bytes)):
-        return False
-    return getattr(value, "shape", None) != ()

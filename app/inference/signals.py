@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from upriver.app.inference.forms import Signals, is_collection, is_named, is_table
+from upriver.app.inference.forms import Signals, is_named, is_table
 from upriver.app.inference.screening import Screen
 from upriver.app.inference.spreads import (
     arrival_fill,
@@ -28,6 +28,7 @@ from upriver.models.arrays import (
     all_true,
     any_true,
     as_floats,
+    is_collection,
 )
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.spreads import NOT_REACHED

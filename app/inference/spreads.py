@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from upriver.app.inference.forms import is_collection, is_named
+from upriver.app.inference.forms import is_named
 from upriver.app.inference.times import read_times
-from upriver.models.arrays import Floats
+from upriver.models.arrays import Floats, is_collection
 from upriver.models.data.spreads import NOT_REACHED, NOT_REACHED_WORDS, Process, elapsed
 from upriver.models.errors import InputError, quoted
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from upriver.app.inference.forms import Window, is_collection, is_named, is_table
+from upriver.app.inference.forms import Window, is_named, is_table
 from upriver.app.inference.screening import precision, series_name
 from upriver.app.inference.times import read_times
-from upriver.models.arrays import as_floats
+from upriver.models.arrays import as_floats, is_collection
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.readings import UNNAMED, Readings, find_measurement
 from upriver.models.data.statistics import Series

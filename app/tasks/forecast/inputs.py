@@ -8,7 +8,6 @@ import numpy as np
 
 from upriver.app.inference.forms import (
     Window,
-    is_collection,
     is_named,
     refuse_times_beside_table,
     require_one_form,
@@ -17,7 +16,7 @@ from upriver.app.inference.inputs import Batch, InputReader
 from upriver.app.inference.times import read_times
 from upriver.app.tasks.forecast.coming import Coming, read_coming, with_drivers_at_nodes
 from upriver.app.tasks.forecast.query import ROW_NUMBERS, ForecastInputs
-from upriver.models.arrays import Floats
+from upriver.models.arrays import Floats, is_collection
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.readings import Moments
 from upriver.models.data.timeline import Timeline, as_text

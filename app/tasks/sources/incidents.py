@@ -6,7 +6,6 @@ from typing import Any
 
 from upriver.app.inference.forms import (
     Window,
-    is_collection,
     is_named,
     is_table,
     refuse_times_beside_table,
@@ -15,7 +14,7 @@ from upriver.app.inference.forms import (
 from upriver.app.inference.screening import TOO_LARGE, overflowing, series_name
 from upriver.app.inference.times import times_of_each
 from upriver.app.inference.window_parser import SizeCheck, WindowParser, window_label
-from upriver.models.arrays import any_true
+from upriver.models.arrays import any_true, is_collection
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.members import unmerged
 from upriver.models.data.readings import Readings
