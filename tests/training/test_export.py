@@ -88,3 +88,18 @@ def test_a_sparse_export_is_standard_onnx_and_shares_its_constants():
         for file in files
     )
     assert three - one < 3 * NODES * 4
+
+
+class OneMeasurement(torch.nn.Module):
+    def forward(self, signal):
+        window = signal[:, :, None]
+        return torch.where(window > 0.5, 2 * window + 1, -1.0).squeeze(2)
+
+
+def test_scalars_take_the_rank_of_a_window_with_one_measurement():
+    file = exported(OneMeasurement(), 30)
+    constants = onnx.load_from_string(file).graph.initializer
+    floats = [tensor for tensor in constants if tensor.data_type == onnx.TensorProto.FLOAT]
+    assert [list(tensor.dims) for tensor in floats] == [[1, 1, 1]] * 4
+    (answer,) = OnnxRuntime(file).run({"signal": np.float32([[0, 1, 2] * 10])}, ["answer"])
+    assert answer.tolist() == [[-1, 3, 5] * 10]

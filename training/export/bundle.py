@@ -21,6 +21,7 @@ from upriver.models.data.tensors import ANY, TensorSpec
 from upriver.models.errors import InputError
 from upriver.models.nn.network import Network
 from upriver.models.nn.structure import Structure
+from upriver.training.export.scalars import match_scalar_ranks
 from upriver.training.export.sparse_ops import lower_sweeps
 from upriver.training.garbage_collection import collection_paused
 
@@ -110,10 +111,11 @@ def _simplify(model: onnx_ir.Model) -> None:
         input_size_limit=sys.maxsize,
         output_size_limit=sys.maxsize,
     )
+    passes.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(model)
+    match_scalar_ranks(model.graph)
     onnx_ir.passes.Sequential(
         passes.RemoveUnusedNodesPass(),
         passes.RemoveUnusedOpsetsPass(),
-        passes.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0),
         passes.DeduplicateInitializersPass(),
         passes.CommonSubexpressionEliminationPass(),
         passes.OutputFixPass(),
