@@ -73,7 +73,10 @@ def _numeric_share(cells: pl.Series) -> float:
     if is_numeric(cells.dtype):
         return np.nan if np.isnan(cells.to_numpy()).all() else 1.0
     text = as_text(cells.drop_nulls())
-    numeric = _look_numeric(text.gather_every(1 + len(text) // _SAMPLED_CELLS)).drop_nulls()
+    sample = text.gather_every(1 + len(text) // _SAMPLED_CELLS)
+    if len(sample) and np.isfinite(sample.cast(pl.Float64, strict=False).to_numpy()).all():
+        return 1.0  # most columns of numbers need none of the slow patterns
+    numeric = _look_numeric(sample).drop_nulls()
     return int(numeric.sum()) / len(numeric) if len(numeric) else np.nan
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from upriver.models.data.readings import UNNAMED
-from upriver.models.io.columns.kinds import are_numbers
+from upriver.models.io.columns.kinds import are_numbers, is_number
 from upriver.models.io.columns.titles import is_identifier, is_label_title
 from upriver.models.io.files.header import TextHints
 from upriver.models.io.names import NodeFinder
@@ -37,7 +37,8 @@ def text_hints(request: TableRequest) -> TextHints:
 
     @cache
     def compound_columns(row: tuple[str, ...], plain: int) -> list[int]:
-        ways = compound_titles(row, finder) if _has_room(row, plain) else []
+        numbers = sum(map(is_number, row))  # rows of readings are scored too
+        ways = compound_titles(row, finder) if _has_room(row, max(plain, numbers)) else []
         return list(ways[0].columns) if ways and len(ways[0].columns) > plain else []
 
     def header_score(row: list[str]) -> int:

@@ -48,8 +48,8 @@ _KIND_CODES = {"1": "internal", "2": "server", "3": "client", "4": "producer", "
 
 
 def is_span_table(header: list[str]) -> bool:
-    found = _columns(header)
-    return {"trace", "span", "parent"} <= found.keys()
+    mentions_parent = "parent" in "".join(header[:LOOKED_AT]).lower()  # quick, and seldom true
+    return mentions_parent and {"trace", "span", "parent"} <= _columns(header).keys()
 
 
 def table_spans(raw: RawTable, options: TableOptions) -> pl.DataFrame:
