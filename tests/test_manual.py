@@ -17,11 +17,13 @@ def blocks(page, language):
 
 
 def paste(commands, folder):
+    """As written, but on a free port and with a small budget for training."""
     port = free_port()
     settings = environment(port=port, data_dir=folder / "data")
     settings["PATH"] = f"{Path(sys.executable).parent}:{settings['PATH']}"
     settings["no_proxy"] = "*"
     script = "\n".join(commands).replace(":8000", f":{port}")
+    script = script.replace(" --out ", " --budget 3 --out ")
     with (folder / "output").open("w+") as output:
         shell = subprocess.Popen(
             [
@@ -60,10 +62,7 @@ def test_the_river_then_the_readme_and_the_python_api(tmp_path):
 
 
 def test_the_incident(tmp_path):
-    commands = blocks("docs/sources.md", "sh")
-    printed = paste(
-        [block.replace(" --out ", " --budget 4 --out ") for block in commands], tmp_path
-    )
+    printed = paste(blocks("docs/sources.md", "sh"), tmp_path)
     assert "database affects cart" in printed
     found = "database → cart → web,true,latency,2024-05-01T10:04:00"
     levels = re.search(rf"^1,database,.*,{found},(.*),(.*)$", printed, re.M)
