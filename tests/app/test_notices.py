@@ -85,6 +85,11 @@ def test_they_reach_http_and_not_the_servers_log(server, route):
     assert not any(cell in server.log.read_text() for cell in ("half", "Far outside"))
 
 
+def test_a_csv_body_that_lacks_a_node_is_reported(server):
+    answer = ask(server, "gaps", content=b"spring,brook,river\n1,1,1\n", headers=CSV).json()
+    assert answer["notices"] == ["the CSV body has no column for 'sea': taken as unobserved."]
+
+
 @pytest.mark.parametrize(("factor", "far"), [(1e-3, True), (-1, True), (0.3, False)])
 def test_a_reading_far_too_small_is_reported(tmp_path, factor, far):
     ranges = Ranges.of(np.array([[3.5] * 4, [16] * 4]))

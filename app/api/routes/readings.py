@@ -13,7 +13,6 @@ from upriver.app.api.routes.predictions import Claim, read_call
 from upriver.app.api.schemas import RecentRows, TableRow
 from upriver.app.api.service import TheService
 from upriver.app.api.wire.answers import by_name
-from upriver.app.api.wire.requests import read_csv
 from upriver.app.api.wire.streaming import json_reply
 from upriver.app.inference.inputs import InputReader
 from upriver.app.inference.screening import Screen
@@ -67,7 +66,9 @@ async def readings(
 def _one_row(
     manifest: Manifest, reader: InputReader, body: bytes, row: int, limits: BatchLimits
 ) -> dict[str, Any]:
-    table = read_csv(body, manifest, limits)
+    from upriver.app.inference.tables import read_model_table  # slow to import
+
+    table = read_model_table(manifest, body, max_cells=limits.values, every_row=True)
     if row > len(table.values):
         raise InputError(f"the table has no row {row}: it has {len(table.values):,}")
     signal = _shown(manifest, table.values[row - 1 : row, :, manifest.predicted_position])[0]

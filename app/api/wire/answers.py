@@ -10,7 +10,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict
 
 from upriver.app.api.messages import BINARY, Reply
-from upriver.app.api.wire.streaming import ENTRIES_AT_ONCE
+from upriver.app.api.wire.streaming import ENTRIES_AT_ONCE, NUMPY
 from upriver.models.arrays import Floats, Indices
 from upriver.models.graph.graph import Graph
 from upriver.models.notices import NoticeLog
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 log = NoticeLog(__name__)
 
-NUMPY = orjson.OPT_SERIALIZE_NUMPY
 NOTICES_HEADER = b"upriver-notices"
 # Proxies refuse a response whose headers pass 4 KiB.
 _LONGEST_HEADER = 3000

@@ -1,5 +1,6 @@
 """The `/v1` prediction requests, from JSON, raw float32 or CSV. OpenAPI shows these types."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 from urllib.parse import parse_qs
@@ -26,45 +27,57 @@ _WINDOWS_ON_LOOP = 32
 _ENTRIES_ON_LOOP = 1024
 
 Reading = float | None
-Signal = list[Reading] | dict[str, Reading]
-Series = list[Reading] | None
-Window = dict[str, Series | dict[str, Series]] | list[list[Reading | list[Reading]]]
+JsonSignal = list[Reading] | dict[str, Reading]
+JsonSeries = list[Reading] | None
+JsonWindow = dict[str, JsonSeries | dict[str, JsonSeries]] | list[list[Reading | list[Reading]]]
 Time = float | str
 Count = Annotated[int, Meta(ge=1)]
 
 
+@dataclass(slots=True)
+class GivenRows:
+    """A request's checked readings, and the form that they came in, which its answer follows."""
+
+    readings: Batch
+    named: list[bool] | None
+    """Whether each row came by name. None for raw float32."""
+    single: bool
+    """Whether it was one `signal` or `window`, and no batch."""
+
+
 class PredictionRequest(Struct, forbid_unknown_fields=True, gc=False):
     signal: Annotated[
-        Signal | None, Meta(description="In node order, or by name. Null is unobserved.")
+        JsonSignal | None, Meta(description="In node order, or by name. Null is unobserved.")
     ] = None
-    signals: Annotated[list[Signal] | None, Meta(description="A batch, in place of `signal`.")] = (
-        None
-    )
+    signals: Annotated[
+        list[JsonSignal] | None, Meta(description="A batch, in place of `signal`.")
+    ] = None
     fill: Annotated[float | None, Meta(description="The value of each unobserved node.")] = None
 
-    def read(self, model: ModelInfo, limits: BatchLimits) -> tuple[Batch, list[Any], bool]:
-        """The checked readings, what was given for each row, and whether that was no batch."""
+    def read(self, model: ModelInfo, limits: BatchLimits) -> GivenRows:
         signals = self.signals if self.signal is None else [self.signal]
         if not signals or (self.signal is not None and self.signals is not None):
             windows = "a `window`, " if model.reader.is_windowed else "either "
             raise InputError(f"give {windows}`signal`, or `signals` with at least one signal in it")
         limits.check(len(signals), model.reader.row_values)
-        return model.reader.from_signals(signals, self.fill), signals, self.signal is not None
+        readings = model.reader.from_signals(signals, self.fill)
+        named = [isinstance(signal, dict) for signal in signals]
+        return GivenRows(readings, named, self.signal is not None)
 
 
 class WindowRequest(PredictionRequest):
     """For a task whose models may take windows."""
 
     window: Annotated[
-        Window | None,
+        JsonWindow | None,
         Meta(
             description="For a model trained with a window, in place of `signal`: each node's "
             "series from oldest to newest, perhaps by measurement, or else rows in node order."
         ),
     ] = None
-    windows: Annotated[list[Window] | None, Meta(description="A batch, in place of `window`.")] = (
-        None
-    )
+    windows: Annotated[
+        list[JsonWindow] | None, Meta(description="A batch, in place of `window`.")
+    ] = None
     times: Annotated[
         list[Time | list[Time]] | None,
         Meta(
@@ -73,58 +86,53 @@ class WindowRequest(PredictionRequest):
         ),
     ] = None
 
-    def read(self, model: ModelInfo, limits: BatchLimits) -> tuple[Batch, list[Any], bool]:
+    def read(self, model: ModelInfo, limits: BatchLimits) -> GivenRows:
         if self.window is None and self.windows is None:
             if self.times is not None:
                 raise InputError("`times` goes with a `window`")
             return PredictionRequest.read(self, model, limits)
-        if [self.signal, self.signals, self.window, self.windows].count(None) != 3:
-            raise InputError("give only one of `signal`, `signals`, `window` and `windows`")
+        require_only_one(self.signal, self.signals, self.window, self.windows)
         windows = (self.windows or []) if self.window is None else [self.window]
         times = sum(len(each) if isinstance(each, list) else 1 for each in self.times or ())
         if len(windows) > _WINDOWS_ON_LOOP or sum(map(len, windows)) + times > _ENTRIES_ON_LOOP:
             limits.require_thread()
         readings = model.reader.from_windows(windows, self.times, self.fill, limits.check)
-        return readings, windows, self.windows is None
+        named = [isinstance(window, dict) for window in windows]
+        return GivenRows(readings, named, self.windows is None)
 
 
-Request = TypeVar("Request", bound=PredictionRequest)
+Kind = TypeVar("Kind", bound=PredictionRequest)
 
 
-class RequestReader(Generic[Request]):
-    def __init__(self, kind: type[Request]) -> None:
+class RequestReader(Generic[Kind]):
+    def __init__(self, kind: type[Kind]) -> None:
         self._kind = kind
         self._decoder = msgspec.json.Decoder(kind)
         self._options = lru_cache(64)(self._parse_options)
 
-    def read(
-        self, call: Call, model: ModelInfo, limits: BatchLimits
-    ) -> tuple[Request, Batch, list[bool] | None, bool]:
-        """The request, its checked readings, which of them came by name, and whether it is single.
-
-        Raw float32 has None for the third.
-        """
-        media_type = call.headers.get(b"content-type", b"").lower()
-        if media_type.startswith((RAW_TYPE, CSV_TYPE)):
-            request, reader = self.options(call), model.reader
-            if media_type.startswith(RAW_TYPE):
-                rows = decode_float32(call.body, reader.spec, reader.row_shape)
-                limits.check(len(rows), reader.row_values)
-                return request, reader.from_tensor(rows, request.fill), None, False
-            table = read_csv(call.body, model.manifest, limits)
-            # Its windows are cut a batch at a time, so only its own cells count.
-            limits.check(len(table.values), table.values[0].size)
-            named = [True] * len(table.values)
-            return request, reader.from_table(table, request.fill), named, False
-
+    def read(self, call: Call, model: ModelInfo, limits: BatchLimits) -> tuple[Kind, GivenRows]:
+        body_type, reader = media_type(call), model.reader
         # Any other type is read as JSON, since `curl -d` calls its JSON a form.
+        if not body_type.startswith((RAW_TYPE, CSV_TYPE)):
+            request = self.from_json(call, limits)
+            return request, request.read(model, limits)
+        request = self.options(call)
+        if body_type.startswith(RAW_TYPE):
+            rows = decode_float32(call.body, reader.spec, reader.row_shape)
+            limits.check(len(rows), reader.row_values)
+            return request, GivenRows(reader.from_tensor(rows, request.fill), None, False)
+        table = read_csv(call.body, model.manifest, request.fill, limits)
+        named = [True] * len(table.values)
+        return request, GivenRows(reader.from_table(table, request.fill), named, False)
+
+    def from_json(self, call: Call, limits: BatchLimits) -> Kind:
+        """Options in the query string take the place of the body's."""
         request = decode_json(self._decoder, call.body, 2 * limits.values)
         if call.query_string:
-            request = msgspec.structs.replace(request, **self._options(call.query_string))
-        readings, given, single = request.read(model, limits)
-        return request, readings, [isinstance(each, dict) for each in given], single
+            return msgspec.structs.replace(request, **self._options(call.query_string))
+        return request
 
-    def options(self, call: Call) -> Request:
+    def options(self, call: Call) -> Kind:
         """The request that the query string alone makes."""
         return self._kind(**self._options(call.query_string))
 
@@ -140,8 +148,22 @@ class RequestReader(Generic[Request]):
         return {name: getattr(request, name) for name in options}
 
 
-def read_csv(body: bytes, manifest: Manifest, limits: BatchLimits) -> "SignalTable":
-    limits.require_thread()
-    from upriver.app.inference.tables import read_model_table  # slow to import, and rarely needed
+def media_type(call: Call) -> bytes:
+    return call.headers.get(b"content-type", b"").lower()
 
-    return read_model_table(manifest, body, max_cells=limits.values, every_row=True)
+
+def require_only_one(*forms: object) -> None:
+    if sum(form is not None for form in forms) != 1:
+        raise InputError("give only one of `signal`, `signals`, `window` and `windows`")
+
+
+def read_csv(
+    body: bytes, manifest: Manifest, fill: float | None, limits: BatchLimits
+) -> "SignalTable":
+    limits.require_thread()
+    from upriver.app.inference.tables import read_signals  # slow to import, and rarely needed
+
+    table = read_signals(manifest, body, None, fill, limits.values)
+    # Its windows are cut a batch at a time, so only its own cells count.
+    limits.check(len(table.values), table.values[0].size)
+    return table

@@ -17,13 +17,13 @@ MOST_VALUES_WHOLE = 128 << 10
 """An answer that is made from more values than this is streamed."""
 ENTRIES_AT_ONCE = 2048
 _PIECE_BYTES = 128 << 10
-_NUMPY = orjson.OPT_SERIALIZE_NUMPY
+NUMPY = orjson.OPT_SERIALIZE_NUMPY
 
 
 def json_reply(fields: dict[str, Any], values: int) -> Reply | StreamedReply:
     """`fields` may hold arrays, and iterators, which become lists."""
     if values <= MOST_VALUES_WHOLE:
-        return Reply(orjson.dumps(fields, list, _NUMPY))
+        return Reply(orjson.dumps(fields, list, NUMPY))
     return StreamedReply(_gathered(_parts(fields)))
 
 
@@ -47,7 +47,7 @@ def _parts(value: Any) -> Iterator[bytes]:
     elif isinstance(value, Iterator | list) or (is_array and value.size > ENTRIES_AT_ONCE):
         yield from _enclosed(b"[", map(_parts, value), b"]")
     else:
-        yield orjson.dumps(value, list, _NUMPY)
+        yield orjson.dumps(value, list, NUMPY)
 
 
 def _field(name: str, value: Any) -> Iterator[bytes]:
@@ -71,7 +71,7 @@ def _blocks(items: Iterable[Any]) -> Iterator[list[Any]]:
 
 
 def _inside(block: Any) -> bytes:
-    return orjson.dumps(block, list, _NUMPY)[1:-1]
+    return orjson.dumps(block, list, NUMPY)[1:-1]
 
 
 def _gathered(parts: Iterator[bytes]) -> Iterator[bytes]:

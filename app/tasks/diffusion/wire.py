@@ -51,9 +51,10 @@ class DecodedDiffusion:
     def __init__(self, model: "LoadedModel", call: Call, limits: BatchLimits) -> None:
         info = model.predictor.info
         info.require("diffusion")
-        request, readings, named, self._single = _READER.read(call, info, limits)
-        self.query = DiffusionQuery(info, readings, request.interval)
-        self._model, self._named, self._top_k = model, named or (), request.top_k
+        request, given = _READER.read(call, info, limits)
+        self.query = DiffusionQuery(info, given.readings, request.interval)
+        self._model, self._top_k = model, request.top_k
+        self._named, self._single = given.named or (), given.single
         self._chosen: Indices | None = None
         if request.nodes is not None:
             if request.top_k or not request.nodes:
@@ -62,7 +63,7 @@ class DecodedDiffusion:
             self._chosen = np.array(list(dict.fromkeys(positions.tolist())))  # by any spelling
 
         accept = call.headers.get(b"accept", b"")
-        self._raw = RAW_TYPE in accept or (named is None and b"json" not in accept)
+        self._raw = RAW_TYPE in accept or (given.named is None and b"json" not in accept)
 
     def reply(self, outputs: list[Floats]) -> Reply | StreamedReply:
         answer, model = self.query.answer(outputs), self._model

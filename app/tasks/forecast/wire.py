@@ -11,14 +11,15 @@ from upriver.app.api.wire.answers import FromModel, raw_reply
 from upriver.app.api.wire.requests import (
     CSV_TYPE,
     RAW_TYPE,
+    GivenRows,
+    JsonSeries,
     Reading,
     RequestReader,
-    Series,
     Time,
     WindowRequest,
+    media_type,
 )
 from upriver.app.api.wire.streaming import json_reply
-from upriver.app.inference.inputs import Batch
 from upriver.app.inference.query import ModelInfo
 from upriver.app.serving.limits import BatchLimits
 from upriver.app.tasks.forecast.coming import with_drivers_at_nodes
@@ -31,7 +32,7 @@ from upriver.models.errors import InputError
 if TYPE_CHECKING:
     from upriver.app.serving.resolver import LoadedModel
 
-ComingValues = dict[str, Series | dict[str, Series]]
+ComingValues = dict[str, JsonSeries | dict[str, JsonSeries]]
 NodeSteps = dict[str, list[float]] | list[list[float]]
 
 
@@ -48,7 +49,7 @@ class ForecastRequest(WindowRequest):
         Time | None, Meta(description="For a CSV body: forecast from every row from this time on.")
     ] = None
 
-    def read(self, model: ModelInfo, limits: BatchLimits) -> tuple[Batch, list[Any], bool]:
+    def read(self, model: ModelInfo, limits: BatchLimits) -> GivenRows:
         if model.manifest.forecast and model.manifest.forecast.drivers:
             # A driver that is named once is copied to every node.
             limits.check(len(self.windows or ()), model.reader.row_values)
@@ -78,8 +79,7 @@ class DecodedForecast:
         info.require("forecast")
         self._model, self._raw = model, False
         reader = ForecastReader(info.manifest, info.reader)
-        media_type = call.headers.get(b"content-type", b"").lower()
-        if media_type.startswith(CSV_TYPE):
+        if media_type(call).startswith(CSV_TYPE):
             request = _READER.options(call)
             given = _from_table(reader, request, call.body, limits)
             self._named, self._single = [True] * len(given.windows), request.start is None
@@ -90,7 +90,8 @@ class DecodedForecast:
     def _from_windows(
         self, reader: ForecastReader, call: Call, limits: BatchLimits
     ) -> tuple[ForecastRequest, ForecastInputs]:
-        request, batch, named, self._single = _READER.read(call, self._model.predictor.info, limits)
+        request, given = _READER.read(call, self._model.predictor.info, limits)
+        batch, named, self._single = given.readings, given.named, given.single
         if request.start is not None:
             raise InputError("`start` goes with a table: send the body as text/csv")
         if request.coming is not None:

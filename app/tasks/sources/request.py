@@ -3,22 +3,23 @@
 from typing import Annotated, Any
 from urllib.parse import parse_qs
 
-import msgspec
 from msgspec import Meta
 
 from upriver.app.api.messages import Call
-from upriver.app.api.wire.decoding import decode_float32, decode_json
+from upriver.app.api.wire.decoding import decode_float32
 from upriver.app.api.wire.requests import (
     CSV_TYPE,
     RAW_TYPE,
     Count,
+    JsonSeries,
+    JsonWindow,
     PredictionRequest,
     Reading,
     RequestReader,
-    Series,
     Time,
-    Window,
+    media_type,
     read_csv,
+    require_only_one,
 )
 from upriver.app.inference.query import ModelInfo
 from upriver.app.serving.limits import BatchLimits
@@ -29,23 +30,25 @@ from upriver.models.data.windows import Windows
 from upriver.models.errors import InputError
 
 Names = str | list[str | list[str] | None] | None
-NamedBaseline = dict[str, Reading | Series | dict[str, Reading | Series]]
-Baseline = NamedBaseline | list[Reading | NamedBaseline | list[Reading | list[Reading | Series]]]
+NamedBaseline = dict[str, Reading | JsonSeries | dict[str, Reading | JsonSeries]]
+Baseline = (
+    NamedBaseline | list[Reading | NamedBaseline | list[Reading | list[Reading | JsonSeries]]]
+)
 Arrivals = list[Reading | str] | dict[str, Reading | str]
 
 
 class SourceRequest(PredictionRequest):
     window: Annotated[
-        Window | str | None,
+        JsonWindow | str | None,
         Meta(
             description="An incident, in place of `signal`: each node's series from oldest to "
             "newest, perhaps by measurement; or rows in node order; or the text of a CSV table, "
             "whose column `incident` may tell several apart."
         ),
     ] = None
-    windows: Annotated[list[Window] | None, Meta(description="A batch, in place of `window`.")] = (
-        None
-    )
+    windows: Annotated[
+        list[JsonWindow] | None, Meta(description="A batch, in place of `window`.")
+    ] = None
     times: Annotated[
         list[Time | list[Time]] | None,
         Meta(description="The time of each row: one list for all windows, or one for each."),
@@ -97,33 +100,25 @@ class SourceReader(RequestReader[SourceRequest]):
         self, call: Call, model: ModelInfo, limits: BatchLimits
     ) -> tuple[SourceRequest, Observed, bool]:
         """The request, what it shows the network, and whether it is no batch."""
-        media_type = call.headers.get(b"content-type", b"").lower()
-        if media_type.startswith(RAW_TYPE):
+        body_type = media_type(call)
+        if body_type.startswith(RAW_TYPE):
             if len(model.manifest.measurements) > 1 and not model.reader.spec.is_fixed:
                 request = self.options(call)
                 return request, _of_raw_window(request, call.body, model, limits), False
-            request, readings, *_ = self.read(call, model, limits)
-            assert not isinstance(readings, Windows)
-            return request, Observed(readings), False
-        if media_type.startswith(CSV_TYPE):
+            request, given = self.read(call, model, limits)
+            assert not isinstance(given.readings, Windows)
+            return request, Observed(given.readings), False
+        if body_type.startswith(CSV_TYPE):
             request = self.options(call)
             if request.during or takes_only_windows(model.manifest):
                 return request, *_of_windows(request, call.body, model, limits)
-            table = read_csv(call.body, model.manifest, limits)
-            limits.check(len(table.values), table.values[0].size)
-            return (
-                request,
-                Observed(model.reader.from_signals(table.snapshots(), request.fill)),
-                False,
-            )
+            rows = read_csv(call.body, model.manifest, request.fill, limits).snapshots()
+            return request, Observed(model.reader.from_signals(rows, request.fill)), False
 
-        request = decode_json(self._decoder, call.body, 2 * limits.values)
-        if call.query_string:
-            request = msgspec.structs.replace(request, **self._options(call.query_string))
+        request = self.from_json(call, limits)
         if request.window is None and request.windows is None:
             return request, *_of_signals(request, model, limits)
-        if [request.signal, request.signals, request.window, request.windows].count(None) != 3:
-            raise InputError("give only one of `signal`, `signals`, `window` and `windows`")
+        require_only_one(request.signal, request.signals, request.window, request.windows)
         return request, *_of_windows(request, _as_body(request.window), model, limits)
 
     def _parse_options(self, query_string: bytes) -> dict[str, Any]:
@@ -148,8 +143,8 @@ def _of_signals(
 ) -> tuple[Observed, bool]:
     if request.times is not None:
         raise InputError("`times` goes with a `window`")
-    readings, _, single = request.read(model, limits)
-    assert not isinstance(readings, Windows)
+    given = request.read(model, limits)
+    assert not isinstance(given.readings, Windows)
     baseline: Any = request.baseline
     if isinstance(baseline, str):
         raise InputError("`baseline` may be a table only beside a `window`")
@@ -158,9 +153,8 @@ def _of_signals(
     elif isinstance(baseline, dict) and isinstance(next(iter(baseline.values()), 0), list | dict):
         limits.require_thread()
         baseline = IncidentReader(model.manifest, None, limits.check).baseline_rows(baseline)
-    return observed.of_signals(
-        model.manifest, model.reader, readings, baseline, request.fill
-    ), single
+    seen = observed.of_signals(model.manifest, model.reader, given.readings, baseline, request.fill)
+    return seen, given.single
 
 
 def _of_windows(
