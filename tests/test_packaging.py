@@ -2,9 +2,15 @@ import re
 import subprocess
 import sys
 import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
 import upriver
+from upriver.models.errors import missing_extra
 
 ROOT = Path(__file__).parent.parent
 
@@ -35,3 +41,16 @@ upriver.train_diffusion
     error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     assert error.endswith("install Upriver with its `train` extra\n")
     assert "upriver.train_diffusion needs torch" in error
+
+
+@pytest.mark.parametrize("extra", ["train", "baselines", "cluster"])
+def test_the_absence_of_any_package_of_an_extra_names_that_extra(extra):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    packages = {Requirement(line).name for line in project["optional-dependencies"][extra]}
+    explained = {
+        canonicalize_name(package)
+        for module, providers in packages_distributions().items()
+        if f"`{extra}`" in (missing_extra(ModuleNotFoundError(name=module)) or "")
+        for package in providers
+    }
+    assert explained == packages - {"upriver"}
