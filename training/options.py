@@ -54,8 +54,11 @@ class TrainingOptions:
             if (value := getattr(self, name)) not in choices:
                 raise InputError(f"`{name}` must be one of {listing(choices)}, not {value!r}")
         for name in ("layers", "width", "shifts", "epochs", "seed"):
-            if not isinstance(value := getattr(self, name), Integral | None):
-                raise InputError(f"`{name}` must be a whole number, not {value!r}")
+            self._require(name, Integral, "a whole number")
         for name in ("compression", "budget"):
-            if not isinstance(value := getattr(self, name), Real | None):
-                raise InputError(f"`{name}` must be a number, not {value!r}")
+            self._require(name, Real, "a number")
+
+    def _require(self, name: str, kind: type, in_words: str) -> None:
+        value, default = getattr(self, name), getattr(TrainingOptions, name)
+        if value is not default and not isinstance(value, kind):
+            raise InputError(f"`{name}` must be {in_words}, not {value!r}")

@@ -12,6 +12,7 @@ import typer
 from typer import Option
 
 from upriver.app.cli.service_options import DataDir, Port
+from upriver.training.garbage_collection import lasting_imports
 
 if TYPE_CHECKING:
     from upriver.app.settings import Settings
@@ -43,14 +44,19 @@ def demo(
 
 def _train(folder: Path) -> list["DemoModel"]:
     typer.echo("Training small models on generated data ...", err=True)
-    from upriver.training.synthetic.demo import demo_models
+    from upriver.training.core.workers import early_worker
 
     logging.getLogger("upriver.training").setLevel(logging.ERROR)  # advice on data that is ours
     trained = []
-    for one in demo_models():
-        one.save(folder / f"{one.name}.upriver")
-        typer.echo(f"  {one.name}: {one.model.manifest.architecture.name}", err=True)
-        trained.append(one)
+    with early_worker():
+        with lasting_imports():
+            from upriver.training.synthetic.demo import demo_models, save_demo_models
+
+        for one in demo_models():
+            typer.echo(f"  {one.name}: {one.model.manifest.architecture.name}", err=True)
+            trained.append(one)
+        typer.echo("Exporting them ...", err=True)
+        save_demo_models(trained, folder)
     return trained
 
 

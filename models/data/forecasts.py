@@ -6,18 +6,19 @@ import numpy as np
 
 from upriver.models.arrays import Doubles, Floats, Indices
 from upriver.models.data.readings import Readings
+from upriver.models.data.statistics import mean
 from upriver.models.data.timeline import Timeline
 from upriver.models.data.windows import Windows
 
 
 def windows_on(timeline: Timeline, readings: Readings, length: int) -> Windows:
     """Over the steps that the `timeline` counts."""
-    step_seconds = timeline.step if timeline.kind == "dates" else None
-    windows = Windows(readings, length, step_seconds)  # whose refusals quote the rows' own times
+    # Made in any case, so that a refusal quotes the rows' own times.
+    windows = Windows(readings, length, timeline.step_seconds)
     if timeline.opening is None or readings.times is None:
         return windows
     times = timeline.without_closed(readings.times)
-    return Windows(replace(readings, times=times), length, step_seconds)
+    return Windows(replace(readings, times=times), length, timeline.step_seconds)
 
 
 def steps_after(windows: Windows, horizon: int, values: Floats) -> Floats:
@@ -41,10 +42,8 @@ def carried_forward(series: Floats) -> Floats:
 
 def mean_change(series: Floats) -> Doubles:
     """Of each node of `[time, nodes]`, from one reading to the next. NaN if it never changes."""
-    changes = np.abs(series[1:] - carried_forward(series)[:-1])
-    totals = np.nansum(changes, axis=0, dtype=np.float64)
-    means: Doubles = np.where(totals > 0, totals, np.nan) / (~np.isnan(changes)).sum(axis=0)
-    return means
+    means = mean(np.abs(series[1:] - carried_forward(series)[:-1]))
+    return np.where(means > 0, means, np.nan)
 
 
 class Outcomes:

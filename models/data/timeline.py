@@ -8,11 +8,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from upriver.models.arrays import Doubles
 from upriver.models.data.calendars import MonthDays, Opening
 from upriver.models.data.readings import Moments
+from upriver.models.data.windows import median_interval
 
 DAY = 86_400.0
 WEEK = 7 * DAY
 YEAR = 365.2425 * DAY
-_MONTH = YEAR / 12
+_MONTH, _MONTH_TOLERANCE = YEAR / 12, 1.6 * DAY
 # Rows that come two or three times a month lie about so many days apart.
 _TIMES_A_MONTH = {14: 2, 15: 2, 16: 2, 10: 3}
 _LEAST_SHARE_ON_MONTH_DAYS = 0.75
@@ -43,7 +44,7 @@ class Timeline(BaseModel):
         distinct = np.unique(times)
         dated, start = times.dtype.kind == "M", float(_as_numbers(distinct[:1])[0])
         intervals = np.diff(distinct) / _SECOND if dated else np.diff(distinct)
-        step = float(np.quantile(intervals, 0.5, method="lower")) if len(intervals) else 1.0
+        step = median_interval(intervals) or 1.0
         if not dated:
             return cls(kind="numbers", start=start, step=step)
         if months := _whole_months(step):
@@ -57,6 +58,10 @@ class Timeline(BaseModel):
         shortest = DAY if DAY < step < WEEK - DAY else step
         opening = _opening(intervals.cumsum(), shortest)
         return cls(kind="dates", start=start, step=shortest if opening else step, opening=opening)
+
+    @property
+    def step_seconds(self) -> float | None:
+        return self.step if self.kind == "dates" else None
 
     def places(self, times: Moments) -> bool:
         """Whether these times are of the kind that the model learned from."""
@@ -95,9 +100,7 @@ class Timeline(BaseModel):
         if self.month_days:
             return self.month_days.after(origins, max(1, months) * steps)
         if self.opening is None:
-            return np.asarray(
-                origins[:, None] + _duration(np.multiply(steps, self.step, dtype=float))
-            )
+            return np.asarray(origins[:, None] + _duration(self.step * steps.astype(float)))
         now = np.rint((_as_numbers(origins[:, None]) - self.start) / self.step)
         later = self.opening.all_steps(
             np.floor(self.opening.open_steps(now)) + np.asarray(steps, float)
@@ -123,7 +126,7 @@ def _as_numbers(times: Moments) -> Doubles:
 def _whole_months(seconds: float) -> int:
     """0 for a step that is no number of months. Four weeks are none."""
     months = round(seconds / _MONTH)
-    return months if abs(seconds - months * _MONTH) < 1.6 * DAY else 0
+    return months if abs(seconds - months * _MONTH) < _MONTH_TOLERANCE else 0
 
 
 def _duration(seconds: Doubles) -> Moments:

@@ -104,17 +104,17 @@ def usual_step_seconds(readings: Readings) -> float | None:
     """The usual time between two rows, if they have dates."""
     if readings.times is None or readings.times.dtype.kind != "M":
         return None
-    return _usual(np.diff(np.sort(_as_numbers(readings.times))))
+    return median_interval(np.diff(np.sort(_elapsed(readings.times))))
 
 
 def step_numbers(readings: Readings, step_seconds: float | None = None) -> Indices:
     """Each row's time step. Each interval is rounded apart, so that months do not drift."""
     if readings.times is None:
         return np.arange(len(readings.values))
-    times = _as_numbers(readings.times)
+    times = _elapsed(readings.times)
     order = np.argsort(times, kind="stable")
     intervals = np.diff(times[order])
-    usual = step = _usual(intervals)
+    usual = step = median_interval(intervals)
     if step_seconds and readings.times.dtype.kind == "M":
         step = step_seconds
         if usual and usual < _SHORTEST_STEP * step:
@@ -129,16 +129,16 @@ def step_numbers(readings: Readings, step_seconds: float | None = None) -> Indic
     return steps
 
 
-def _as_numbers(times: Moments) -> Doubles:
+def _elapsed(times: Moments) -> Doubles:
     """Dates become seconds since the earliest."""
     dated = times.dtype.kind == "M"
     return np.asarray((times - times.min()) / np.timedelta64(1, "s") if dated else times, float)
 
 
-def _usual(intervals: Doubles) -> float | None:
+def median_interval(intervals: Doubles) -> float | None:
     """The lower median, since a skipped row lengthens an interval and nothing shortens one."""
     positive = intervals[intervals > 0]
-    return float(np.sort(positive)[(len(positive) - 1) // 2]) if len(positive) else None
+    return float(np.quantile(positive, 0.5, method="lower")) if len(positive) else None
 
 
 def _as_text(time: np.generic) -> str:

@@ -12,6 +12,7 @@ from upriver.training.options import TrainingOptions
         ("device", "gpu", "one of 'cpu'.*'cuda', not 'gpu'"),
         ("layers", 2.5, "a whole number"),
         ("seed", "1", "a whole number"),
+        ("seed", None, "a whole number"),
         ("budget", "10", "a number"),
         ("epochs", 0, "above 0"),
     ],

@@ -17,7 +17,7 @@ from upriver.training.core.trained import HeldOut, TrainedModel
 from upriver.training.diffusion import train_diffusion
 from upriver.training.options import TrainingOptions
 from upriver.training.report import write_report
-from upriver.training.report.findings import findings_of
+from upriver.training.report.diagnostics import diagnostics_of
 from upriver.training.sources import train_source
 
 MARKUP = "<script>alert(1)</script>"
@@ -98,22 +98,23 @@ def test_diffusion_is_judged_on_the_observed_values_of_its_targets():
         margin=np.full((2, 4), 3.5),
         targets=("b", "c", "d"),
     )
-    findings = findings_of(model)
-    np.testing.assert_allclose(findings.errors, [NAN, 12.5**0.5, 1, NAN])
-    assert findings.worst().tolist() == [1, 2]
-    assert findings.achieved == pytest.approx(2 / 3)
-    assert findings.calibration[1][[0, -1]].tolist() == [0, 1]
+    diagnostics = diagnostics_of(model)
+    np.testing.assert_allclose(diagnostics.errors, [NAN, 12.5**0.5, 1, NAN])
+    assert diagnostics.worst().tolist() == [1, 2]
+    assert diagnostics.achieved == pytest.approx(2 / 3)
+    assert diagnostics.calibration[1][[0, -1]].tolist() == [0, 1]
 
 
 def test_a_source_is_missed_when_it_ranks_below_as_many_nodes_as_there_are_sources():
     probabilities = np.array([[0.75, 0.25, 0], [0.75, 0.25, 0], [0.25, 0.75, 0], [1, 0, 0]])
     sources = [[1, 0, 0], [0, 1, 0], [1, 1, 0], [0, 0, 0]]
-    findings = findings_of(
+    diagnostics = diagnostics_of(
         answered(chain("abc"), sources, probabilities=probabilities, logits=probabilities)
     )
-    np.testing.assert_allclose(findings.errors, [0, 0.5, NAN])
-    np.testing.assert_allclose(findings.calibration, [[0, 0.25, 0.75], [0, 2 / 3, 2 / 3]])
-    assert (findings.rows, findings.claimed, findings.achieved) == (3, 0.75, pytest.approx(2 / 3))
+    np.testing.assert_allclose(diagnostics.errors, [0, 0.5, NAN])
+    np.testing.assert_allclose(diagnostics.calibration, [[0, 0.25, 0.75], [0, 2 / 3, 2 / 3]])
+    assert (diagnostics.rows, diagnostics.claimed) == (3, 0.75)
+    assert diagnostics.achieved == pytest.approx(2 / 3)
 
 
 def test_a_perfect_model_with_no_edges_and_no_curve_has_a_report(sections):

@@ -56,7 +56,7 @@ def new_aagcn(
     return network
 
 
-def aagcn_schedule(problem: Problem) -> AdamSettings:
+def aagcn_settings(problem: Problem) -> AdamSettings:
     batch = min(
         _LARGEST_BATCH,
         2 * rows_at_once(problem.train.inputs),
@@ -77,7 +77,7 @@ def fit_with_bypass(
     The compressed path has weights for each node, and would memorise a few rows before the shared
     filters had learned the rule. Joining later, it stays only as far as validation bears it out.
     """
-    options, settings = problem.options, aagcn_schedule(problem)
+    options, settings = problem.options, aagcn_settings(problem)
     features = [compressed.settings["inputs"], *[options.width] * (options.layers - 1), 1]
     bypass = Gcn(problem.structure, features=features, shifts=shifts)
     torch.nn.init.zeros_(bypass.layers[-1].coefficients)

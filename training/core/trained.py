@@ -109,7 +109,7 @@ def answers_of(network: Network, *inputs: Tensor | Windows) -> dict[str, Floats]
     }
 
 
-def describe(
+def manifest_of(
     name: str,
     network: Network,
     structure: Structure,

@@ -25,7 +25,7 @@ from upriver.training.core.gaps import finish_filler
 from upriver.training.core.objective import SquaredError
 from upriver.training.core.problem import Problem
 from upriver.training.core.selection import Entry, search
-from upriver.training.core.trained import HeldOut, TrainedModel, answers_of, describe
+from upriver.training.core.trained import HeldOut, TrainedModel, answers_of, manifest_of
 from upriver.training.diffusion.baselines import held_out_scores
 from upriver.training.diffusion.blend import Blend, choose_blend
 from upriver.training.diffusion.idle_options import report_idle_options
@@ -133,7 +133,7 @@ def _train(
         follow_each_node(network, misses, len(split.test))
     _finish(network, blend, problem, setup)
     readings = examples.inputs if examples.windows is None else examples.windows.values
-    manifest = describe(
+    manifest = manifest_of(
         blend.name,
         network,
         structure,

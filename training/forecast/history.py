@@ -53,10 +53,6 @@ class ForecastHistory:
         return np.arange(len(self), dtype=float) if times is None else self.timeline.clock(times)
 
     @property
-    def step_seconds(self) -> float | None:
-        return self.timeline.step if self.timeline.kind == "dates" else None
-
-    @property
     def training_rows(self) -> int:
         """While choices are made, the rows after these are held out."""
         fewest = self.horizon + _SPARE_HELD_OUT_ROWS

@@ -23,7 +23,7 @@ from upriver.training.core.jobs import run_jobs
 from upriver.training.core.progress import Progress
 from upriver.training.core.rows import Rows
 from upriver.training.core.selection import Fit
-from upriver.training.core.trained import describe
+from upriver.training.core.trained import manifest_of
 from upriver.training.forecast.candidates.architectures import NETWORKS, WITH_GRAPH, WITHOUT_GRAPH
 from upriver.training.forecast.comparison import Comparison, compare_candidates
 from upriver.training.forecast.features.origins import rows_to_learn
@@ -116,7 +116,7 @@ def _train(
 
     setup = ForecastSetup(structure, history, scaling, cycles, len(history), routes)
     network = _refitted(setup, length, comparison, options)
-    manifest = describe(
+    manifest = manifest_of(
         comparison.blend.name,
         network,
         structure,
@@ -125,7 +125,7 @@ def _train(
         accepts_gaps=True,
         measurements=history.readings.measurements,
         measurement=history.readings.measurements[history.measurement],
-        step_seconds=history.step_seconds,
+        step_seconds=history.timeline.step_seconds,
         period=period,
         metrics=comparison.scores,
         leaderboard=comparison.leaderboard,

@@ -13,7 +13,7 @@ from upriver.models.bundle.contracts import Task
 from upriver.models.graph.drawing import picture
 from upriver.models.graph.graph import Graph
 from upriver.models.graph.subgraph import induced, neighbourhoods
-from upriver.training.report.findings import Findings
+from upriver.training.report.diagnostics import Diagnostics
 
 MOST_NODES, MOST_EDGES = 48, 300
 ERROR_SCALE, UNTESTED = ("#fed98e", "#fe9929", "#cc4c02", "#662506"), "#c3ccd3"
@@ -39,24 +39,24 @@ def learning_curves(curves: Mapping[str, Sequence[float]]) -> Figure:
     return figure
 
 
-def calibration(findings: Findings, task: Task) -> Figure:
+def calibration(diagnostics: Diagnostics, task: Task) -> Figure:
     if task != "source":
         figure, axes = blank_chart("Width of the interval (1 is as served)", "Values inside it")
-        axes.plot(1, findings.claimed, "+", color="#17252f", markersize=14, label="The aim")
+        axes.plot(1, diagnostics.claimed, "+", color="#17252f", markersize=14, label="The aim")
         axes.locator_params("x", nbins=4)
     else:
         figure, axes = blank_chart("Probability given to a node", "How often it was a source")
         axes.plot((0, 1), (0, 1), "--", color="#8a99a6", label="The aim")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.plot(*findings.calibration, marker=".", label="This model")
+    axes.plot(*diagnostics.calibration, marker=".", label="This model")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.legend(frameon=False, loc="lower right")
     return figure
 
 
-def error_map(graph: Graph, findings: Findings) -> Figure:
+def error_map(graph: Graph, diagnostics: Diagnostics) -> Figure:
     """The graph, coloured by error. Of a large one, only what surrounds the worst nodes."""
-    worst = findings.worst()
+    worst = diagnostics.worst()
     nodes = np.arange(len(graph))
     if len(graph) > MOST_NODES:
         each = MOST_NODES // _WORST_NODES_DRAWN
@@ -68,7 +68,7 @@ def error_map(graph: Graph, findings: Findings) -> Figure:
     piece = replace(
         piece, sources=piece.sources[kept], targets=piece.targets[kept], weights=piece.weights[kept]
     )
-    shares = findings.errors[nodes] / (findings.errors[worst[0]] or 1)
+    shares = diagnostics.errors[nodes] / (diagnostics.errors[worst[0]] or 1)
     return picture(piece, [to_hex(_ERROR_COLOURS(share)) for share in shares])
 
 

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from upriver.models.data.forecasts import mean_change
+from upriver.models.data.statistics import mean
 from upriver.training.report.charts import blank_chart
 
 if TYPE_CHECKING:  # only a forecast's run should wait for that package
@@ -30,9 +31,7 @@ def skill_by_step(errors: Mapping[str, Sequence[float]]) -> Figure:
 
 def nodes_to_draw(test: "Backtest") -> dict[str, int]:
     """The nodes with the least, the middle and the most error, each against its mean change."""
-    misses = np.abs(test.forecast - test.actual)
-    counts = (~np.isnan(misses)).sum(axis=(0, 1))
-    errors = np.nansum(misses, axis=(0, 1)) / np.where(counts, counts, np.nan)
+    errors = mean(np.abs(test.forecast - test.actual), axis=(0, 1))
     errors /= mean_change(test.history.series)
     order = np.argsort(errors)[: max(1, int((~np.isnan(errors)).sum()))]
     ranks = {0: "least error", len(order) - 1: "most error", len(order) // 2: "typical"}

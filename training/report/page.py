@@ -10,7 +10,7 @@ from upriver.models.bundle.bundle import FilePath
 from upriver.models.graph.drawing import encoded
 from upriver.training.core.trained import TrainedModel
 from upriver.training.report import charts, forecast_charts
-from upriver.training.report.findings import findings_of
+from upriver.training.report.diagnostics import diagnostics_of
 
 _NODES_LISTED = 20
 _TEMPLATES = jinja2.Environment(
@@ -27,23 +27,23 @@ def write_report(model: TrainedModel, path: FilePath) -> None:
 
 
 def report_page(model: TrainedModel, title: str) -> str:
-    graph, findings = model.structure.graph, findings_of(model)
+    graph, diagnostics = model.structure.graph, diagnostics_of(model)
     curves = {name: losses for name, losses in model.curves.items() if losses}
-    worst = findings.worst()
+    worst = diagnostics.worst()
     return _TEMPLATES.get_template("report.html").render(
         title=title,
         model=model,
         manifest=model.manifest,
         address=_address,
         graph=graph,
-        findings=findings,
+        diagnostics=diagnostics,
         tested=len(worst),
         worst=worst[:_NODES_LISTED],
         charts=charts,
         forecast_charts=forecast_charts,
         curves=curves and _address(charts.learning_curves(curves)),
-        calibration=_address(charts.calibration(findings, model.manifest.task)),
-        error_map=_address(charts.error_map(graph, findings)),
+        calibration=_address(charts.calibration(diagnostics, model.manifest.task)),
+        error_map=_address(charts.error_map(graph, diagnostics)),
     )
 
 

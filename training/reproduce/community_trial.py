@@ -22,7 +22,7 @@ from upriver.training.core.rows import Rows
 from upriver.training.core.scaling import Scaling, Units
 from upriver.training.options import TrainingOptions
 from upriver.training.reproduce.community_baselines import TopKGcn, UncompressedGcn
-from upriver.training.reproduce.trials import Outcome
+from upriver.training.reproduce.trials import TrialResult
 from upriver.training.sources.candidates.aagcn import fit_aagcn
 from upriver.training.synthetic.communities import CommunityProcess
 from upriver.training.synthetic.dag_process import SourceSamples
@@ -34,7 +34,7 @@ LEFT_OUT_TERMS = {f"No {name} term": [name] for name in PUBLISHED_PENALTIES} | {
     "Task loss alone": list(PUBLISHED_PENALTIES)
 }
 
-_SCHEDULE = AdamSettings(rate=1e-3, batch=64, weight_decay=0, anneal=False)
+_ADAM_SETTINGS = AdamSettings(rate=1e-3, batch=64, weight_decay=0, anneal=False)
 _TRAIN, _VALIDATION, _TEST = slice(10_000), slice(10_000, 10_250), slice(10_250, None)
 # The poster tests on 200, whose chance error is larger than the differences between the methods.
 _TEST_ROWS = 2_000
@@ -72,14 +72,14 @@ class CommunityTrial:
     compression: float = 0.1
     given: GivenGraph | None = None
 
-    def run(self) -> Outcome:
+    def run(self) -> TrialResult:
         if self.method != BAYES:
             return self.trained()[1]
         process, samples = self._data()
         named = process.likeliest_sources(samples.signals[_TEST], self.snr)
-        return Outcome(float(np.mean(named == samples.sources[_TEST])), seconds=0.0)
+        return TrialResult(float(np.mean(named == samples.sources[_TEST])), seconds=0.0)
 
-    def trained(self) -> tuple[Part, Outcome]:
+    def trained(self) -> tuple[Part, TrialResult]:
         process, samples = self._data()
         options = TrainingOptions(seed=self.seed, epochs=self.epochs, compression=self.compression)
         with training_on(process.graph, options) as structure:
@@ -90,7 +90,7 @@ class CommunityTrial:
             part = self._fit(problem)
             seconds = time.thread_time() - started
             named = predict(part, rows.inputs[_TEST]).argmax(dim=1).numpy(force=True)
-        return part, Outcome(float(np.mean(named == samples.sources[_TEST])), seconds)
+        return part, TrialResult(float(np.mean(named == samples.sources[_TEST])), seconds)
 
     def _data(self) -> tuple[CommunityProcess, SourceSamples]:
         random = np.random.default_rng(self.seed)
@@ -102,9 +102,11 @@ class CommunityTrial:
             return fit_aagcn(problem).part
         network = self._network(problem.structure)
         if self.method == RAW_INPUTS:
-            return fit(network, problem, _SCHEDULE)
+            return fit(network, problem, _ADAM_SETTINGS)
         scaling = Scaling(Units.per_node(problem.train.inputs))
-        return scaling.around(fit(network, scaling.problem(problem), _SCHEDULE), problem.structure)
+        return scaling.around(
+            fit(network, scaling.problem(problem), _ADAM_SETTINGS), problem.structure
+        )
 
     def _network(self, structure: Structure) -> Part:
         kept = max(2, round(self.compression * len(structure)))

@@ -25,10 +25,10 @@ from upriver.training.diffusion.candidates.closed_form import FilterForm
 from upriver.training.options import TrainingOptions
 from upriver.training.reproduce.dag_baselines import TwoLayers
 from upriver.training.reproduce.recurrent_baselines import RECURRENT
-from upriver.training.reproduce.trials import Outcome
+from upriver.training.reproduce.trials import TrialResult
 from upriver.training.synthetic.dag_process import DagProcess
 
-SCHEDULES = {
+ADAM_SETTINGS = {
     "diffusion": AdamSettings(rate=5e-4, epochs=50, weight_decay=1e-4, anneal=False),
     "source": AdamSettings(rate=5e-3, epochs=200, weight_decay=1e-4, anneal=False),
 }
@@ -50,7 +50,7 @@ class DagTrial:
     noise: float = 0.05
     edge_probability: float = 0.2
 
-    def run(self) -> Outcome:
+    def run(self) -> TrialResult:
         random = np.random.default_rng(self.seed)
         process = DagProcess.random(random, self.nodes, self.edge_probability)
         options = TrainingOptions(seed=self.seed, epochs=self.epochs)
@@ -61,8 +61,8 @@ class DagTrial:
             part, seconds = self._fit(problem)
             answers = predict(part, rows.inputs[_TEST]).numpy(force=True)
         if self.task == "diffusion":
-            return Outcome(nmse(answers, truth[_TEST]), seconds)
-        return Outcome(accuracy(answers, truth[_TEST] > 0), seconds)
+            return TrialResult(nmse(answers, truth[_TEST]), seconds)
+        return TrialResult(accuracy(answers, truth[_TEST] > 0), seconds)
 
     def _samples(self, process: DagProcess, random: np.random.Generator) -> tuple[Rows, Floats]:
         if self.task == "diffusion":
@@ -83,7 +83,7 @@ class DagTrial:
             part = self._answering(least_squares.fit(structure, problem.train), structure)
         else:
             part = self._answering(self._network(problem), structure)
-            fit(part, problem, SCHEDULES[self.task])
+            fit(part, problem, ADAM_SETTINGS[self.task])
         return part, time.thread_time() - started
 
     def _network(self, problem: Problem) -> Part:

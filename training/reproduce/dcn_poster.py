@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from upriver.models.bundle.contracts import Task
-from upriver.training.reproduce.dag_trial import SCHEDULES, DagTrial
+from upriver.training.reproduce.dag_trial import ADAM_SETTINGS, DagTrial
 from upriver.training.reproduce.experiments import ParameterSweep, Published, Table
 
 _POSTER = {
@@ -33,6 +33,7 @@ _PDCN = {"diffusion": "PDCN-10", "source": "PDCN-10-T"}
 _SLOW = ("GAT", "DAGNN", "D-VAE")
 # Their error varies so much with the true filter that they get the 25 seeds of the authors' runs.
 _ERRATIC = (("diffusion", "DCN-30-T"), ("diffusion", "DCN-10-T"))
+_ERRATIC_SEEDS, _DCN_SEEDS, _OTHER_SEEDS = 25, 10, 3
 _SHORT_EPOCHS, _SLOW_EPOCHS, _QUICK_EPOCHS, _QUICK_SLOW_EPOCHS = 50, 20, 12, 3
 
 
@@ -65,8 +66,10 @@ class DcnPoster:
         """The trials of one line of a table. What the poster does not list trains for less long."""
         if method in _SLOW:
             return self._trials(task, method, 1, _SLOW_EPOCHS)
-        seeds = 25 if (task, method) in _ERRATIC else 10 if method.startswith(("DCN", "LS")) else 3
-        epochs = SCHEDULES[task].epochs if method in PUBLISHED[task] else _SHORT_EPOCHS
+        seeds = _DCN_SEEDS if method.startswith(("DCN", "LS")) else _OTHER_SEEDS
+        if (task, method) in _ERRATIC:
+            seeds = _ERRATIC_SEEDS
+        epochs = ADAM_SETTINGS[task].epochs if method in PUBLISHED[task] else _SHORT_EPOCHS
         return self._trials(task, method, seeds, epochs)
 
     def _table(self, title: str, task: Task) -> Table:
@@ -83,7 +86,7 @@ class DcnPoster:
     ) -> dict[str, dict[str, list[DagTrial]]]:
         return {
             method: {
-                f"{x:g}": self._trials(task, method, 3, _SHORT_EPOCHS, **{setting: x})
+                f"{x:g}": self._trials(task, method, _OTHER_SEEDS, _SHORT_EPOCHS, **{setting: x})
                 for x in values
             }
             for method in methods

@@ -7,9 +7,9 @@ from statistics import fmean, pstdev
 
 from matplotlib.figure import Figure
 
-from upriver.training.reproduce.trials import Outcome, SeededTrial, run_trials
+from upriver.training.reproduce.trials import SeededTrial, TrialResult, run_trials
 
-Outcomes = Mapping[SeededTrial, Outcome]
+TrialResults = Mapping[SeededTrial, TrialResult]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Table:
     def trials(self) -> Iterator[SeededTrial]:
         return (trial for seeds in self.rows.values() for trial in seeds)
 
-    def report(self, outcomes: Outcomes, folder: Path) -> str:
+    def report(self, outcomes: TrialResults, folder: Path) -> str:
         lines = [["Method", "Seeds", self.metric, "CPU time (s)"]]
         if self.published:
             lines[0] += [f"Poster's {self.metric}", "Poster's time (s)"]
@@ -59,7 +59,7 @@ class ParameterSweep:
     def trials(self) -> Iterator[SeededTrial]:
         return (t for curve in self.curves.values() for seeds in curve.values() for t in seeds)
 
-    def report(self, outcomes: Outcomes, folder: Path) -> str:
+    def report(self, outcomes: TrialResults, folder: Path) -> str:
         figure = Figure(figsize=(7.5, 3.6), layout="constrained")
         axes = figure.subplots()
         lines = [[self.axis, "Seeds", *next(iter(self.curves.values()))]]
@@ -90,7 +90,7 @@ def reproduce(
     return page
 
 
-def _summary(seeds: Sequence[SeededTrial], outcomes: Outcomes) -> tuple[float, float]:
+def _summary(seeds: Sequence[SeededTrial], outcomes: TrialResults) -> tuple[float, float]:
     scores = [outcomes[trial].score for trial in seeds]
     return fmean(scores), pstdev(scores)
 

@@ -15,7 +15,7 @@ from upriver.training.core.cluster import map_trials
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialResult:
     score: float
     seconds: float
     """The processor time of training."""
@@ -24,12 +24,12 @@ class Outcome:
 class SeededTrial(Hashable, Protocol):
     """One method on one seed's data. Its `repr` holds all that its outcome depends on."""
 
-    def run(self) -> Outcome: ...
+    def run(self) -> TrialResult: ...
 
 
 def run_trials(
     trials: Iterable[SeededTrial], store: Path, cluster: str | None = None
-) -> dict[SeededTrial, Outcome]:
+) -> dict[SeededTrial, TrialResult]:
     """Run the trials that the folder `store` does not hold yet, and return every outcome."""
     store.mkdir(parents=True, exist_ok=True)
     files = {
@@ -48,4 +48,6 @@ def run_trials(
         unfinished = files[trial].with_suffix(".part")
         unfinished.write_text(json.dumps({"trial": repr(trial), "outcome": asdict(outcome)}))
         unfinished.replace(files[trial])
-    return {trial: Outcome(**json.loads(f.read_text())["outcome"]) for trial, f in files.items()}
+    return {
+        trial: TrialResult(**json.loads(f.read_text())["outcome"]) for trial, f in files.items()
+    }

@@ -10,7 +10,7 @@ from upriver.models.nn.sources.network import SourceNetwork
 from upriver.models.nn.structure import Structure
 from upriver.models.scores import Scores
 from upriver.training.core.conformal import covering
-from upriver.training.core.trained import HeldOut, TrainedModel, answers_of, describe
+from upriver.training.core.trained import HeldOut, TrainedModel, answers_of, manifest_of
 from upriver.training.options import TrainingOptions
 from upriver.training.sources.alarm import fit_alarm
 from upriver.training.sources.feed import Feed, run_scorer
@@ -43,7 +43,7 @@ def source_model(structure: Structure, feed: Feed, options: TrainingOptions) -> 
     )
 
     network = network_around(learned.final) if learned.final else tested
-    manifest = describe(
+    manifest = manifest_of(
         learned.name,
         network,
         structure,

@@ -56,10 +56,9 @@ class CommunityProcess:
         """The Bayes classifier, which knows every clean signal and the noise. None does better."""
         clean = self.signals.reshape(-1, len(self.graph))
         closeness = readings @ clean.T - np.square(clean).sum(axis=1) / 2
-        evidence = closeness.reshape(len(readings), -1, _STEPS) / (
-            self._noise_variance(snr) + 1e-20
-        )
-        likeliest: Indices = self.sources[np.logaddexp.reduce(evidence, axis=2).argmax(axis=1)]
+        by_step = closeness.reshape(len(readings), -1, _STEPS) / (self._noise_variance(snr) + 1e-20)
+        log_likelihoods = np.logaddexp.reduce(by_step, axis=2)
+        likeliest: Indices = self.sources[log_likelihoods.argmax(axis=1)]
         return likeliest
 
     def _noise_variance(self, snr: float) -> float:

@@ -8,6 +8,8 @@ from upriver.models.arrays import Doubles, Floats, Indices
 from upriver.models.graph.graph import Graph
 from upriver.models.graph.reach import reach_of
 
+_SHIFTS, _SOURCES, _POSSIBLE_SOURCES = 25, 5, 25
+
 
 @dataclass(frozen=True)
 class DiffusionSamples:
@@ -36,7 +38,7 @@ class DagProcess:
         """The filter sums 25 shifts from the later half of the nodes, each times U(-1, 1)."""
         graph = random_dag(random, nodes, edge_probability)
         later = np.arange(nodes // 2, nodes)
-        shifts = random.choice(later, min(25, len(later)), replace=False)
+        shifts = random.choice(later, min(_SHIFTS, len(later)), replace=False)
         response = reach_of(graph, shifts.tolist()) @ random.uniform(-1, 1, len(shifts))
         fourier = np.eye(nodes) - graph.adjacency().toarray()
         return cls(graph, np.linalg.solve(fourier, response[:, None] * fourier).astype(np.float64))
@@ -46,8 +48,8 @@ class DagProcess:
     ) -> DiffusionSamples:
         """Five sources of size 1/√5, drawn with replacement from the first 25 nodes."""
         inputs = np.zeros((count, len(self.graph)))
-        chosen = random.integers(min(25, len(self.graph)), size=(count, 5))
-        np.put_along_axis(inputs, chosen, 1 / np.sqrt(5), axis=1)
+        chosen = random.integers(min(_POSSIBLE_SOURCES, len(self.graph)), size=(count, _SOURCES))
+        np.put_along_axis(inputs, chosen, 1 / np.sqrt(_SOURCES), axis=1)
         outputs = _unit_rows(inputs @ self.filter.T)
         noisy = _with_noise(random, inputs, noise), _with_noise(random, outputs, noise)
         return DiffusionSamples(*noisy, outputs.astype(np.float32))

@@ -1,16 +1,20 @@
 """The small models that `upriver demo` serves, on generated data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 from pydantic import JsonValue
 
 from upriver.models.arrays import Doubles, Floats, Indices
-from upriver.models.bundle.bundle import FilePath
+from upriver.models.bundle.bundle import Bundle
 from upriver.models.bundle.manifest import Example
+from upriver.models.bundle.write import write_bundle
 from upriver.models.data.readings import Readings
 from upriver.models.graph.graph import Graph
+from upriver.training.core.jobs import run_both
 from upriver.training.core.trained import TrainedModel
 from upriver.training.diffusion import train_diffusion
 from upriver.training.forecast import train_forecast
@@ -39,11 +43,23 @@ class DemoModel:
     incident: Shop | None = None
     """For the list of incidents."""
 
-    def save(self, path: FilePath) -> None:
+    def export_job(self) -> Callable[[], Bundle]:
         """With its question, which the console then offers."""
         example = Example(question=self.question, request=self.request)
         manifest = self.model.manifest.model_copy(update={"example": example})
-        replace(self.model, manifest=manifest).save(path)
+        return replace(self.model, manifest=manifest).export_job()
+
+
+def save_demo_models(models: Sequence[DemoModel], folder: Path) -> None:
+    """The last takes as long to export as all the others, so a spare core does those meanwhile."""
+    *others, last = (one.export_job() for one in models)
+    bundle, bundles = run_both(last, partial(_run_each, others), models[-1].model.structure)
+    for one, exported in zip(models, [*bundles, bundle], strict=True):
+        write_bundle(exported, folder / f"{one.name}.upriver")
+
+
+def _run_each(jobs: Sequence[Callable[[], Bundle]]) -> list[Bundle]:
+    return [job() for job in jobs]
 
 
 def demo_models() -> Iterator[DemoModel]:

@@ -49,9 +49,8 @@ def shop(random: np.random.Generator) -> Shop:
     shape = len(minutes), len(graph)
     own = random.uniform(8, 30, len(graph)) * random.lognormal(0, 0.1, shape)
     cpu = random.uniform(15, 40, len(graph)) * random.lognormal(0, 0.06, shape)
-    overload = np.clip((minutes - onset) / _RAMP_MINUTES, 0, 1) * random.lognormal(
-        0, 0.05, len(own)
-    )
+    ramp = np.clip((minutes - onset) / _RAMP_MINUTES, 0, 1)
+    overload = ramp * random.lognormal(0, 0.05, len(minutes))
     own[:, graph.positions[SOURCE]] += _ADDED_LATENCY * overload
     cpu[:, graph.positions[SOURCE]] += _ADDED_CPU * overload
     latency = np.linalg.solve(np.eye(len(graph)) - graph.adjacency().toarray(), own.T).T

@@ -50,7 +50,7 @@ def test_too_many_rows_are_refused_with_the_number_that_fits(container):
 
 # Prints the process's peak in kB after a tiny job, which loads the libraries, and after a real one.
 MEASURE_PEAKS = """
-import pathlib, re, sys, numpy as np
+import pathlib, re, numpy as np
 from tests.support.shapes import shaped_dag
 from upriver.training.diffusion import train_diffusion
 from upriver.training.options import TrainingOptions
@@ -58,16 +58,14 @@ from upriver.training.options import TrainingOptions
 graph, options = shaped_dag("random", 2_000), TrainingOptions(arch="filter", quiet=True)
 for rows in (20, 1_520):
     signals = np.random.default_rng(0).standard_normal((rows, 2_000), np.float32)
-    train_diffusion(graph, inputs=signals, outputs=signals, options=options).save(sys.argv[1])
+    train_diffusion(graph, inputs=signals, outputs=signals, options=options)
     print(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
-def test_the_estimate_is_near_what_the_system_measures(tmp_path):
-    printed = subprocess.check_output(
-        [sys.executable, "-c", MEASURE_PEAKS, tmp_path / "m.upriver"], cwd=ROOT
-    )
+def test_the_estimate_is_near_what_the_system_measures():
+    printed = subprocess.check_output([sys.executable, "-c", MEASURE_PEAKS], cwd=ROOT)
     before, after = (1024 * int(peak) for peak in printed.split())
     estimate = memory.job_bytes(GRAPH, 1_520) - memory.job_bytes(GRAPH, 20)
     assert estimate / 2 < after - before < estimate * 1.25

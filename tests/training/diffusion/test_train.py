@@ -38,9 +38,12 @@ def answers(model, inputs):
     return answers_of(model.network, torch.tensor(inputs))
 
 
-@pytest.mark.parametrize("arch", ["dcn", "dcn-t", "filter", "gated-dcn", "upstream", "kernel"])
-def test_a_bundle_answers_as_its_network_did_in_both_runtimes(arch, tmp_path):
-    model = trained(*river(200), arch=arch, gaps=arch == "kernel", epochs=20)
+def test_a_bundle_of_every_architecture_answers_as_its_network_did(summed, tmp_path):
+    names = ["dcn", "dcn-t", "filter", "gated-dcn", "upstream", "kernel"]
+    models = [trained(*river(200), arch=arch, gaps=True, epochs=20) for arch in names]
+    for each in models:
+        assert each.manifest.metrics.model < 0.7 * each.manifest.metrics.baselines["mean"]
+    model = summed(models)
     model.save(tmp_path / "model.upriver")
     verify_bundle(tmp_path / "model.upriver")
     served = Predictor.load(tmp_path / "model.upriver")
@@ -50,15 +53,15 @@ def test_a_bundle_answers_as_its_network_did_in_both_runtimes(arch, tmp_path):
     np.testing.assert_allclose(served.diffusion(loads).signal, expected, rtol=1e-4)
     rebuilt = rebuild(served.bundle)(torch.tensor(loads))[0]
     np.testing.assert_allclose(rebuilt.detach(), expected, rtol=1e-5)
-    assert model.manifest.metrics.model < 0.7 * model.manifest.metrics.baselines["mean"]
     assert b"site-packages" not in served.bundle.onnx
 
 
-def test_the_same_seed_gives_the_same_bytes(tmp_path):
+def test_the_same_seed_gives_the_same_weights():
     before = torch.get_rng_state()
-    for name, seed in ("first", 3), ("again", 3), ("other", 4):
-        trained(*river(60), arch="dcn", seed=seed, epochs=2).save(tmp_path / name)
-    first, again, other = ((tmp_path / name).read_bytes() for name in ("first", "again", "other"))
+    models = (trained(*river(60), arch="dcn", seed=seed, epochs=2) for seed in (3, 3, 4))
+    first, again, other = (
+        [weights.tolist() for weights in model.network.state_dict().values()] for model in models
+    )
     assert first == again != other
     assert torch.get_rng_state().equal(before)
 

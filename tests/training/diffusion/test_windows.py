@@ -139,9 +139,9 @@ def test_a_useless_window_does_a_short_series_little_harm(seed):
     )
 
 
-@pytest.mark.parametrize("arch", ["dcn", "aagcn", "log-linear", "snapshot-linear"])
-def test_a_bundle_answers_as_its_network_did(arch, tmp_path):
-    model = trained(river(120), arch=arch, epochs=2)
+def test_a_bundle_of_every_architecture_answers_as_its_network_did(summed, tmp_path):
+    names = ["dcn", "aagcn", "log-linear", "snapshot-linear"]
+    model = summed([trained(river(120), arch=arch, epochs=2) for arch in names])
     model.save(tmp_path / "model.upriver")
     verify_bundle(tmp_path / "model.upriver")
     bundle = read_bundle(tmp_path / "model.upriver")

@@ -10,7 +10,7 @@ from upriver.training.reproduce.aagcn_poster import AagcnPoster
 from upriver.training.reproduce.community_trial import BAYES, CommunityTrial, GivenGraph
 from upriver.training.reproduce.dcn_poster import DcnPoster
 from upriver.training.reproduce.experiments import ParameterSweep, Published, Table, reproduce
-from upriver.training.reproduce.trials import Outcome, run_trials
+from upriver.training.reproduce.trials import TrialResult, run_trials
 from upriver.training.synthetic.communities import CommunityProcess
 
 
@@ -27,7 +27,7 @@ def counted():
             if self.number in self.broken:
                 raise KeyboardInterrupt
             self.runs.append(self.number)
-            return Outcome(self.number, seconds=2.0)
+            return TrialResult(self.number, seconds=2.0)
 
     return Counted
 

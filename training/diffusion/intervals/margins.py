@@ -21,7 +21,7 @@ from upriver.training.core.split import FEWEST_ROWS, Split
 from upriver.training.diffusion.intervals.uncertainty import learn_difficulty
 
 _HIDDEN_SHARE = 0.25
-_LEAST_RUN, _LEAST_SHARE_OF_MARGIN = 0.1, 0.25
+_LEAST_DISTANCE, _LEAST_SHARE_OF_MARGIN = 0.1, 0.25
 _MOST_WINDOWS = 2_000
 # Neither older steps nor a measurement are said to be worthless: a few rows cannot show that.
 _LEAST_WIDENING = 0.05
@@ -31,7 +31,7 @@ _TINY = torch.finfo().tiny
 _Hide = Callable[[Tensor], Tensor]
 
 
-class _Outcome(NamedTuple):
+class _Run(NamedTuple):
     """Of running the network on some rows. Each is `[rows, nodes]` or `[rows, 1]`."""
 
     predicted: Tensor
@@ -49,9 +49,9 @@ def calibrate_margins(
     rows = split.validation
     if isinstance(network, WindowNetwork):
         rows = rows[:: math.ceil(len(rows) / _MOST_WINDOWS)]
-    outcome = _outcome(network, inputs, answers, rows, torch.clone)
-    learn_difficulty(network.uncertainty, outcome.predicted, outcome.novelty, outcome.errors)
-    del outcome
+    run = _run(network, inputs, answers, rows, torch.clone)
+    learn_difficulty(network.uncertainty, run.predicted, run.novelty, run.errors)
+    del run
     if isinstance(network, WindowNetwork):
         _calibrate_windows(network, lambda hide: trial(rows, hide)[0])
     intact, intact_root = trial(rows, torch.clone)
@@ -60,8 +60,8 @@ def calibrate_margins(
         return
     sparse, sparse_root = trial(rows, partial(hide_some, share=_HIDDEN_SHARE))
     # A line through the two margins, against the root of the share of nodes missing.
-    run = (sparse_root - intact_root).clamp(min=_LEAST_RUN)
-    slope = ((sparse - intact) / run).clamp(min=0)
+    distance = (sparse_root - intact_root).clamp(min=_LEAST_DISTANCE)
+    slope = ((sparse - intact) / distance).clamp(min=0)
     network.gap_margin = slope.where(~network.echoed, 0)
     # The line can fall too far, but no new row is easier than a training row with no gaps.
     whole = _without_gaps(network, inputs, split.train)[: len(rows)]
@@ -102,15 +102,15 @@ def _trial(
     network: DiffusionNetwork, inputs: Tensor | Windows, answers: Tensor, rows: Indices, hide: _Hide
 ) -> tuple[Tensor, Tensor]:
     """The margins that these rows need after `hide`, and the mean root of the share missing."""
-    outcome = _outcome(network, inputs, answers, rows, hide)
-    spreads = Units.per_node(outcome.truths).scale
-    difficulty = network.uncertainty.difficulty(outcome.predicted, outcome.novelty)
-    return _margins(outcome.errors / difficulty, spreads), outcome.missing_shares.sqrt().mean()
+    run = _run(network, inputs, answers, rows, hide)
+    spreads = Units.per_node(run.truths).scale
+    difficulty = network.uncertainty.difficulty(run.predicted, run.novelty)
+    return _margins(run.errors / difficulty, spreads), run.missing_shares.sqrt().mean()
 
 
-def _outcome(
+def _run(
     network: DiffusionNetwork, inputs: Tensor | Windows, answers: Tensor, rows: Indices, hide: _Hide
-) -> _Outcome:
+) -> _Run:
     pieces = []
     for batch in batches(len(rows), math.prod(inputs.shape[1:])):
         given = torch.as_tensor(inputs[rows[batch]])
@@ -122,7 +122,7 @@ def _outcome(
         errors = (predicted - truths).abs().where(judged, torch.nan)
         novelty = network.uncertainty.novelty(network.snapshot(filled))
         pieces.append((predicted, novelty, errors, truths, network.missing_share(readings)))
-    return _Outcome(*map(torch.cat, zip(*pieces, strict=True)))
+    return _Run(*map(torch.cat, zip(*pieces, strict=True)))
 
 
 def _without_gaps(network: DiffusionNetwork, inputs: Tensor | Windows, rows: Indices) -> Indices:

@@ -31,11 +31,11 @@ def linear_obstacle(problem: Problem) -> str | None:
 
 
 def fit_linear(age_column: int, problem: Problem) -> Fit:
-    again = partial(node_ridge, problem, age_column)
+    again = partial(_node_ridge, problem, age_column)
     return Fit(again(problem.train), again)
 
 
-def node_ridge(problem: Problem, age_column: int, rows: Rows) -> LinearForecast:
+def _node_ridge(problem: Problem, age_column: int, rows: Rows) -> LinearForecast:
     """Each node's weights are drawn towards those that fit all nodes together."""
     units = Standardiser(rows.inputs)
     shared = shared_ridge(units, rows)

@@ -8,6 +8,7 @@ import torch
 
 from upriver.models.arrays import Doubles, Floats
 from upriver.models.data.forecasts import mean_change
+from upriver.models.data.statistics import mean
 from upriver.models.nn.forecast.scale import ForecastScale
 from upriver.training.forecast.history import ForecastHistory
 
@@ -48,9 +49,8 @@ def choose_scale(history: ForecastHistory) -> ChosenScale:
 
 def mean_sizes(series: Floats) -> Doubles:
     """Each node's mean absolute reading, or the typical node's where that says nothing."""
-    totals = np.nansum(np.abs(series), axis=0, dtype=np.float64)
-    sizes = np.where(totals > 0, totals, np.nan) / (~np.isnan(series)).sum(axis=0)
-    return np.where(np.isnan(sizes), _typical(sizes, 1.0), sizes)
+    sizes = mean(np.abs(series))
+    return np.where(sizes > 0, sizes, _typical(sizes[sizes > 0], 1.0))
 
 
 def _knee_share(series: Floats, shares: tuple[float, ...]) -> float:

@@ -2,7 +2,7 @@
 
 from upriver.models.nn.part import Chain
 from upriver.models.nn.transforms.affine import Affine
-from upriver.training.core.aagcn import aagcn_schedule, fit_with_bypass, new_aagcn
+from upriver.training.core.aagcn import aagcn_settings, fit_with_bypass, new_aagcn
 from upriver.training.core.fitting import fit
 from upriver.training.core.problem import Problem
 from upriver.training.core.scaling import Scaling, Units
@@ -20,7 +20,7 @@ def fit_aagcn(problem: Problem) -> Fit:
     sources = int(train.targets.any(dim=0).sum())
     if compressed.regions.count == 1 and len(train) >= _ROWS_FOR_EACH_SOURCE * sources:
         scaling = Scaling(Units.per_node(train.inputs))
-        part = fit(Chain(compressed, prior), scaling.problem(problem), aagcn_schedule(problem))
+        part = fit(Chain(compressed, prior), scaling.problem(problem), aagcn_settings(problem))
     else:
         scaling = Scaling(Units.shared(train.inputs))
         shifts = ["symmetric", "laplacian"]

@@ -1,5 +1,6 @@
 """Where a model errs on its held-out rows, and whether its confidence is earned."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +16,7 @@ _PROBABILITY_BINS = 10
 
 
 @dataclass(frozen=True)
-class Findings:
+class Diagnostics:
     rows: int
     """How many held-out rows these come from."""
     errors: Doubles
@@ -37,7 +38,7 @@ class Findings:
         return order[self.cases[order] > 0]
 
 
-def findings_of(model: TrainedModel) -> Findings:
+def diagnostics_of(model: TrainedModel) -> Diagnostics:
     actual, answers = model.held_out.actual, model.held_out.answers
     if model.manifest.task == "source":
         rows = _thinned(np.flatnonzero(actual.any(axis=1)), actual.shape[1])
@@ -57,10 +58,10 @@ def findings_of(model: TrainedModel) -> Findings:
 
 
 def _thinned(rows: Indices, nodes: int) -> Indices:
-    return rows[:: max(1, -(-len(rows) * nodes // _MOST_VALUES))]
+    return rows[:: max(1, math.ceil(len(rows) * nodes / _MOST_VALUES))]
 
 
-def _of_predictions(misses: Doubles, margins: Doubles) -> Findings:
+def _of_predictions(misses: Doubles, margins: Doubles) -> Diagnostics:
     """`margins` are the distances to the bounds on the side of the true values."""
     tested = ~np.isnan(misses)
     cases = tested.sum(axis=0)
@@ -68,10 +69,10 @@ def _of_predictions(misses: Doubles, margins: Doubles) -> Findings:
     sizes, allowed = misses[tested], margins[tested]
     coverage = np.array([(sizes <= factor * allowed).mean() for factor in _MARGIN_FACTORS])
     achieved = float((sizes <= allowed).mean())
-    return Findings(len(misses), errors, cases, (_MARGIN_FACTORS, coverage), COVERAGE, achieved)
+    return Diagnostics(len(misses), errors, cases, (_MARGIN_FACTORS, coverage), COVERAGE, achieved)
 
 
-def _of_sources(sources: Mask, logits: Floats, probabilities: Floats) -> Findings:
+def _of_sources(sources: Mask, logits: Floats, probabilities: Floats) -> Diagnostics:
     """In a row with k sources, one is missed if it is not among the first k nodes."""
     order = np.argsort(-logits, axis=1, kind="stable")
     hits = np.take_along_axis(sources, order, axis=1)
@@ -86,7 +87,7 @@ def _of_sources(sources: Mask, logits: Floats, probabilities: Floats) -> Finding
         for values in (probabilities, sources)
     )
     claimed, achieved = float(probabilities.max(axis=1).mean()), float(hits[:, 0].mean())
-    return Findings(len(sources), errors, cases, (said, seen), claimed, achieved)
+    return Diagnostics(len(sources), errors, cases, (said, seen), claimed, achieved)
 
 
 def _share(totals: Doubles | Indices, counts: Indices) -> Doubles:
