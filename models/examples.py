@@ -112,13 +112,18 @@ def _outputs(after: SignalTable, before: SignalTable, predicted: int) -> Floats:
 def _examples(
     table: SignalTable, shown: Floats, predicted: int, answers: Floats, layout: WindowLayout | None
 ) -> Examples:
-    names = table.times.cells if table.times else pl.Series(table.others.row_numbers)
-    examples = Examples(shown[:, :, predicted], answers, table.time_order, row_names=names)
+    inputs = shown[:, :, predicted]
+    examples = Examples(inputs, answers, table.time_order, row_names=row_names(table))
     if layout is None:
         return examples
     readings = replace(table.readings(), values=shown)
     windows = Windows(readings, layout.length, layout.step_seconds)
     return replace(examples, windows=windows, measurement=predicted)
+
+
+def row_names(table: SignalTable) -> pl.Series:
+    """Each row's time as it was written, or else its number."""
+    return table.times.cells if table.times else pl.Series(table.others.row_numbers)
 
 
 def source_examples(

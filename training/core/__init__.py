@@ -3,7 +3,7 @@
 | To | See |
 |---|---|
 | Start and end a run | `arguments`, `environment`, `progress`, `trained` |
-| Prepare rows | `centring`, `split`, `gaps`, `scaling`, `rows` |
+| Prepare rows | `centring`, `wild_cells`, `cleaning`, `split`, `gaps`, `scaling`, `rows` |
 | State the problem | `objective`, `problem` |
 | Fit by descent | `fitting`, `muon` |
 | Fit in closed form | `ridge`, `grouped_ridge`, `batched_ridge` |

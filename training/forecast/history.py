@@ -13,10 +13,12 @@ from upriver.models.data.readings import UNNAMED, Readings, find_measurement
 from upriver.models.data.timeline import Timeline
 from upriver.models.data.windows import Windows
 from upriver.models.errors import InputError, listing, quoted, suggestion
+from upriver.models.examples import row_names
 from upriver.models.io.names import NodeFinder
 from upriver.models.io.tables import SignalTable
 from upriver.models.io.tables.drivers import shared_driver, with_shared_drivers
 from upriver.training.core.arguments import ROWS_ARE_SUCCESSIVE
+from upriver.training.forecast.cleaning import without_glitches
 
 log = logging.getLogger(__name__)
 
@@ -80,8 +82,11 @@ def history_of(
     readings = with_shared_drivers(table.readings(), shared, [_shared(table, x) for x in shared])
     if readings.times is None:
         log.info(ROWS_ARE_SUCCESSIVE)
-    readings = _in_time_order(readings, target)
     all_drivers = (*sorted(positions), *range(len(own), len(readings.measurements)))
+    rows = _in_time_order(readings, target)
+    times = None if readings.times is None else readings.times[rows]
+    readings = Readings(readings.values[rows], readings.nodes, readings.measurements, times)
+    readings = without_glitches(readings, all_drivers, row_names(table).gather(rows))
     history = ForecastHistory(
         readings, Timeline.of(readings.times), horizon, target, all_drivers, shared
     )
@@ -113,14 +118,12 @@ def _shared(table: SignalTable, name: str) -> Floats:
     return column
 
 
-def _in_time_order(readings: Readings, measurement: int) -> Readings:
-    """Without the rows before the first reading of the measurement, and after its last."""
+def _in_time_order(readings: Readings, measurement: int) -> Indices:
+    """The rows, without those before the first reading of the measurement, and after its last."""
     windows = Windows(readings, length=2)  # which refuses rows that share a time and disagree
     _, rows = np.unique(windows.steps, return_index=True)
     observed = np.flatnonzero(~np.isnan(readings.values[rows, :, measurement]).all(axis=1))
-    rows = rows[observed[0] : observed[-1] + 1] if len(observed) else rows[:0]
-    times = None if readings.times is None else readings.times[rows]
-    return Readings(readings.values[rows], readings.nodes, readings.measurements, times)
+    return rows[observed[0] : observed[-1] + 1] if len(observed) else rows[:0]
 
 
 def _require_enough(history: ForecastHistory) -> None:

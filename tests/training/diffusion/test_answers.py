@@ -15,9 +15,9 @@ from upriver.models.data.windows import Windows
 from upriver.models.graph.graph import Graph
 from upriver.models.metrics import coverage, rmse
 from upriver.training.core.trained import answers_of
+from upriver.training.core.wild_cells import wild_cells
 from upriver.training.diffusion import train_diffusion
 from upriver.training.diffusion.candidates.windowed import lags
-from upriver.training.diffusion.setup.wild_cells import wild_cells
 from upriver.training.options import TrainingOptions
 
 GRAPH = chain("abcdef")

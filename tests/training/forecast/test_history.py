@@ -53,3 +53,11 @@ def test_the_seasonal_baseline_is_the_mean_of_the_same_weekday():
     origins = np.arange(79, 98)
     found = baseline_forecasts(setup, origins)["seasonal mean"]
     np.testing.assert_allclose(found, means[(origins[:, None] + [1, 2]) % 7], atol=1e-5)
+
+
+def test_a_storm_at_one_gauge_and_the_rain_behind_it_are_no_wild_cells():
+    values = np.random.default_rng(0).gamma(4, size=(200, 2, 2)).astype(np.float32)
+    values[100:104, 0, 0] += [900, 250, 60, 15]
+    values[99, 0, 1] = 500
+    table = read_table(Readings(values, GRAPH.nodes, ("flow", "rain")), GRAPH)
+    np.testing.assert_array_equal(history_of(table, 2, None, ["rain"]).readings.values, values)

@@ -111,6 +111,20 @@ def test_a_delay_longer_than_the_usual_window_is_found_and_routed():
     assert error(answers["forecast"][:, :, 1:], actual[:, :, 1:]) < 0.05
 
 
+@pytest.mark.parametrize(("row", "reading"), [(0, 1e20), (100, 5_000), (180, -4_000), (199, 1e9)])
+def test_one_wild_cell_changes_little(row, reading, caplog):
+    values = 50 + autoregressive(np.random.default_rng(0), 300, 5, 0.7)
+    spoiled = values[:200].copy()
+    spoiled[row, 2] = reading
+    models = (trained(daily(GRAPH, each), arch="smoothing") for each in (values[:200], spoiled))
+    clean, other = (backtest(model, daily(GRAPH, values), 199)[0] for model in models)
+    for name, answer in clean.items():
+        assert error(other[name][:, :, 2], answer[:, :, 2]) < 0.1, name
+    assert (
+        f"{reading:.6g} at 'n2' in the row of '{np.datetime64('2020-01-01') + row}" in caplog.text
+    )
+
+
 def test_nodes_that_never_move_do_not_narrow_the_intervals_of_the_others():
     values = np.full((400, 5), 100.0)
     values[:, 0] += np.random.default_rng(0).normal(size=400)

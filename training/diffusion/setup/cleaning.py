@@ -1,22 +1,13 @@
 """Taking the wild cells out of a training table."""
 
-import math
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
-from upriver.models.arrays import Floats, Indices, Mask
-from upriver.models.errors import quoted
 from upriver.models.examples import Examples
-from upriver.models.notices import NoticeLog
-from upriver.training.diffusion.setup.wild_cells import mended, wild_cells
-
-log = NoticeLog(__name__)
-
-# The cells of a row are compared this many nodes at a time, which keeps the work linear.
-_NODES_AT_ONCE = 64
-_MOST_NAMED = 5
+from upriver.training.core.cleaning import name_cells, node_blocks, report_wild_cells
+from upriver.training.core.wild_cells import mended, wild_cells
 
 
 def without_wild_cells(examples: Examples, nodes: tuple[str, ...]) -> Examples:
@@ -29,7 +20,7 @@ def without_wild_cells(examples: Examples, nodes: tuple[str, ...]) -> Examples:
     rows = np.arange(len(inputs)) if windows is None else windows.rows
     wild_inputs = np.zeros(inputs.shape, np.bool_)
     wild_answers = np.zeros(examples.answers.shape, np.bool_)
-    blocks = np.array_split(np.arange(len(nodes)), math.ceil(len(nodes) / _NODES_AT_ONCE))
+    blocks = node_blocks(len(nodes))
     for block, measurement in product(blocks, range(inputs.shape[2])):
         answers = np.full((len(inputs), len(block)), np.nan, np.float32)
         if measurement == predicted:
@@ -40,13 +31,11 @@ def without_wild_cells(examples: Examples, nodes: tuple[str, ...]) -> Examples:
     if not (wild_inputs.any() or wild_answers.any()):
         return examples
 
-    named = _named(examples, nodes, examples.answers, wild_answers, rows)
-    named += _named(examples, nodes, inputs, wild_inputs, np.arange(len(inputs)))
-    log.warning(
-        "Left out %s reading(s), each far from its node's others and from the rest of its row: %s.",
-        f"{wild_inputs.sum() + wild_answers.sum():,}",
-        "; ".join(named[:_MOST_NAMED]),
-    )
+    names = examples.row_names
+    assert names is not None
+    named = name_cells(examples.answers, wild_answers, names.gather(rows), nodes)
+    named += name_cells(inputs, wild_inputs, names, nodes)
+    report_wild_cells(int(wild_inputs.sum() + wild_answers.sum()), named)
     cleaned = inputs.copy()
     for block, measurement in product(blocks, range(inputs.shape[2])):
         cells = np.s_[:, block, measurement]
@@ -57,16 +46,3 @@ def without_wild_cells(examples: Examples, nodes: tuple[str, ...]) -> Examples:
         answers=np.where(wild_answers, np.float32(np.nan), examples.answers),
         windows=None if windows is None else windows.with_values(cleaned),
     )
-
-
-def _named(
-    examples: Examples, nodes: tuple[str, ...], values: Floats, wild: Mask, rows: Indices
-) -> list[str]:
-    """The first `wild` cells of `values`, whose rows are these `rows` of the table."""
-    assert examples.row_names is not None
-    named = []
-    for cell in np.argwhere(wild)[:_MOST_NAMED]:
-        row = examples.row_names[int(rows[cell[0]])]
-        where = f"the row of {quoted(row)}" if isinstance(row, str) else f"row {row}"
-        named.append(f"{values[tuple(cell)]:.6g} at {quoted(nodes[cell[1]])} in {where}")
-    return named
