@@ -17,6 +17,8 @@ class SpreadBatch:
     weights: Matrix
     """Row i holds the edges into i, whose mean is about 1."""
     sources: Mask
+    origins: Doubles
+    """`[nodes]`: the chance that a source is at each."""
     sensors: Mask
     """`[nodes]`."""
     steps: int
@@ -41,6 +43,12 @@ class SpreadBatch:
         """In rows with a flaw of this `chance`, marks a share of the nodes up to the `largest`."""
         shares = self.flawed(chance) * self.random.uniform(0, largest, self.rows)
         return self.random.random(self.sources.shape) < shares
+
+    def move_sources(self, rows: Mask) -> None:
+        """Give each of these rows one new source, in place of those that it had."""
+        self.sources[:, rows] = False
+        nodes = self.random.choice(len(self.origins), rows.sum(), p=self.origins)
+        self.sources[nodes, rows] = True
 
     def paths(self, lengths: Doubles) -> tuple[Doubles, Indices]:
         """The distance from each row's nearest source, and the node before on the way, or below 0.

@@ -1,83 +1,95 @@
-"""States that spread: cascades, thresholds and SIR."""
+"""States that spread: SI, cascades, thresholds and SIR.
+
+All are one process, as in Sellke's construction: a node falls ill once the exposure that it has
+had from infectious parents exceeds its resistance.
+"""
 
 import numpy as np
 
-from upriver.models.arrays import Doubles
+from upriver.models.arrays import Doubles, Mask
 from upriver.models.graph.reach import Matrix
 from upriver.models.nn.operators.shift_matrices import SHIFTS
 from upriver.training.sources.simulated.batch import SpreadBatch
-from upriver.training.sources.simulated.priors import INFECTION
+from upriver.training.sources.simulated.priors import CASCADE_LAWS, INFECTION, SIR_LAWS, Law
 
 
 def cascade(batch: SpreadBatch) -> Doubles:
-    if batch.random.random() < INFECTION.by_threshold:
-        return _reported(batch, _by_threshold(batch))
-    recovery = batch.happens(INFECTION.one_chance).astype(np.float64)
-    infected, recovered = _by_chance(batch, recovery, np.ones(batch.rows), batch.steps)
-    return _reported(batch, infected + recovered)
+    law = _choose(batch, CASCADE_LAWS)
+    recovery = np.full(batch.rows, float(law.one_chance))
+    reached, _ = _outbreaks(batch, law, batch.draw(law.reproduction), recovery)
+    return _reported(batch, reached)
 
 
 def sir(batch: SpreadBatch) -> Doubles:
-    recovery, steps = batch.draw(INFECTION.recovery), round(INFECTION.sir_slowdown * batch.steps)
-    infected, recovered = _by_chance(batch, recovery, np.sqrt(recovery), steps)
+    law, recovery = _choose(batch, SIR_LAWS), batch.draw(INFECTION.recovery)
+    # A long illness goes with a slow spread, though not in proportion.
+    reproduction = batch.draw(law.reproduction) * np.sqrt(recovery)
+    reached, infectious = _outbreaks(batch, law, reproduction, recovery)
     reads = batch.random.choice(INFECTION.recovered_reads, batch.rows)
-    return _reported(batch, infected + reads * recovered)
+    return _reported(batch, infectious + reads * (reached - infectious))
 
 
-def _by_chance(
-    batch: SpreadBatch, recovery: Doubles, pace: Doubles, steps: int
+def _choose(batch: SpreadBatch, laws: dict[Law, float]) -> Law:
+    return list(laws)[batch.random.choice(len(laws), p=list(laws.values()))]
+
+
+def _outbreaks(
+    batch: SpreadBatch, law: Law, reproduction: Doubles, recovery: Doubles
 ) -> tuple[Doubles, Doubles]:
-    """The infected and the recovered."""
-    random, sources = batch.random, batch.sources
-    contacts = INFECTION.contacts[random.integers(len(INFECTION.contacts))]
-    weights = SHIFTS[contacts](batch.weights) if contacts else batch.weights
-    rate = pace * batch.draw(INFECTION.reproduction) / _branching(weights)
-    mean_field, final_share = batch.happens(INFECTION.mean_field), _final_share(batch)
-    recovers = recovery * ~(sources & batch.happens(INFECTION.source_stays_on))
-    infected, recovered = sources.astype(np.float64), np.zeros(sources.shape)
-    going = np.flatnonzero(sources.any(axis=0))
+    """The nodes that were reached, and those of them that are still infectious.
 
-    def outcome(chance: Doubles) -> Doubles:
-        return np.where(mean_field[going], chance, random.random(chance.shape) < chance)
+    Nobody asks about an outbreak that died at once, so such a one starts again from another source.
+    Merely dropping it would leave too few of the laws under which most outbreaks die.
+    """
+    random, shape = batch.random, batch.sources.shape
+    weights = SHIFTS[law.contacts](batch.weights) if law.contacts else batch.weights
+    rate, resistance = reproduction / _branching(weights), _resistances(batch, law)
+    as_chances = law.resistance == "exponential" and random.random() < INFECTION.mean_field
+    stays_on = batch.happens(INFECTION.source_stays_on) & (not law.one_chance)
+    fewest, most, last_step = _when_observed(batch)
+    may_restart = batch.sources.sum(axis=0) == 1
 
-    for _ in range(_steps(batch, steps)):
-        now, before = infected[:, going], recovered[:, going]
-        pressure = np.asarray(weights @ now) * rate[going]
-        caught = (1 - now - before) * outcome(-np.expm1(-pressure))
-        healed = now * outcome(recovers[:, going])
-        infected[:, going], recovered[:, going] = now + caught - healed, before + healed
-        is_small = (now + caught + before).mean(axis=0) < final_share[going]
-        going = going[is_small & infected[:, going].any(axis=0)]
-        if not len(going):
-            break
-    return infected, recovered
+    reached, infectious = batch.sources * 1.0, batch.sources * 1.0
+    exposure, ages = np.zeros(shape), np.zeros(batch.rows)
+    going: Mask = batch.sources.any(axis=0)
+    for _ in range(INFECTION.most_steps):
+        exposure += going * rate * (weights @ infectious)
+        ill = -np.expm1(-exposure) if as_chances else exposure > resistance
+        caught = np.maximum(ill - reached, 0)
+        healing = going * recovery
+        healed = healing if as_chances or law.one_chance else random.random(shape) < healing
+        infectious = np.maximum(infectious * (1 - healed) + caught, batch.sources & stays_on)
+        reached, ages = reached + caught, ages + 1
 
-
-def _final_share(batch: SpreadBatch) -> Doubles:
-    nodes = len(batch.sources)
-    most = batch.sources.sum(axis=0) + batch.draw(INFECTION.final_count)
-    share = batch.draw(INFECTION.final_share)
-    return np.minimum(share, most / nodes) if nodes > INFECTION.final_count.high else share
-
-
-def _steps(batch: SpreadBatch, steps: int) -> int:
-    return INFECTION.most_steps if batch.random.random() < INFECTION.seen_at_a_size else steps
-
-
-def _by_threshold(batch: SpreadBatch) -> Doubles:
-    parents = SHIFTS["averaging"](batch.weights)
-    typical_parents = max(float(np.median(np.diff(parents.indptr))), 1)
-    highest = np.minimum(batch.draw(INFECTION.highest_threshold) / typical_parents, 1)
-    shares = np.where(batch.happens(0.5), 0.5, 1 - batch.random.random(batch.sources.shape))
-    reached, final_share = batch.sources, _final_share(batch)
-    going = np.ones(batch.rows, np.bool_)
-    for _ in range(_steps(batch, batch.steps)):
-        yielded = going & ~reached & (parents @ (reached * 1.0) >= highest * shares)
-        reached = reached | yielded
-        going = yielded.any(axis=0) & (reached.mean(axis=0) < final_share)
+        sizes = reached.sum(axis=0)
+        is_over = ~infectious.any(axis=0) | (ages >= last_step)
+        again = going & is_over & may_restart & (sizes < fewest)
+        going &= again | (~is_over & (sizes < most))
         if not going.any():
             break
-    return reached.astype(np.float64)
+        if again.any():
+            batch.move_sources(again)
+            reached[:, again] = infectious[:, again] = batch.sources[:, again]
+            exposure[:, again] = ages[again] = 0
+    return reached, infectious
+
+
+def _resistances(batch: SpreadBatch, law: Law) -> Doubles:
+    shape = batch.sources.shape
+    if law.resistance == "exponential":
+        return batch.random.exponential(size=shape)
+    return batch.random.random(shape) if law.resistance == "uniform" else np.ones(shape)
+
+
+def _when_observed(batch: SpreadBatch) -> tuple[Doubles, Doubles, Doubles]:
+    """The fewest cases that are noticed, and the size and step by which a spread is observed."""
+    nodes = len(batch.sources)
+    most = nodes * batch.draw(INFECTION.final_share)
+    if nodes > INFECTION.final_count.high:
+        most = np.minimum(most, batch.sources.sum(axis=0) + batch.draw(INFECTION.final_count))
+    fewest = np.minimum(batch.draw(INFECTION.noticed_count), INFECTION.noticed_share * nodes)
+    last_step = np.where(batch.happens(INFECTION.seen_at_a_size), np.inf, batch.steps)
+    return fewest, np.maximum(most, fewest), last_step
 
 
 def _reported(batch: SpreadBatch, states: Doubles) -> Doubles:

@@ -5,6 +5,7 @@ Each is a judgement, and none is fitted. A float is a probability unless it says
 """
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from upriver.training.sources.draws import LogUniform
 
@@ -112,27 +113,47 @@ class HeatPriors:
 
 
 @dataclass(frozen=True)
-class InfectionPriors:
-    """Cascades and SIR."""
+class Law:
+    """How an infection passes along the edges."""
 
-    contacts: tuple[str | None, ...] = (None, None, None, None, "averaging", "sharing")
-    """Each edge counts in full; or a node divides its attention, or its travellers, among them."""
+    reproduction: LogUniform
+    """New cases from one case in a step. Under a threshold, one over the highest threshold."""
+    contacts: str | None = None
+    """Each edge counts in full; or a node divides its attention (`averaging`), or its travellers
+    (`sharing`), among its edges."""
+    one_chance: bool = False
+    """Whether a node is infectious for one step only."""
+    resistance: Literal["exponential", "uniform", "equal"] = "exponential"
+    """With the first, each contact infects by chance. The others are thresholds."""
+
+
+# Each with its probability.
+CASCADE_LAWS = {
+    Law(LogUniform(0.3, 10)): 0.25,  # SI
+    Law(LogUniform(0.3, 5), "averaging"): 0.04,
+    Law(LogUniform(0.3, 5), "sharing"): 0.08,
+    Law(LogUniform(1, 15), one_chance=True): 0.25,  # independent cascade
+    Law(LogUniform(0.9, 3), "averaging", one_chance=True): 0.08,  # weighted cascade
+    Law(LogUniform(1, 6), "averaging", True, "uniform"): 0.2,  # linear threshold
+    Law(LogUniform(2, 25), "averaging", True, "equal"): 0.1,  # Watts's threshold
+}
+SIR_LAWS = {
+    Law(LogUniform(0.5, 15)): 0.8,
+    Law(LogUniform(0.5, 10), "averaging"): 0.1,
+    Law(LogUniform(0.5, 10), "sharing"): 0.1,
+}
+
+
+@dataclass(frozen=True)
+class InfectionPriors:
+    """Cascades and SIR, whatever their law."""
+
     at_busy_nodes: float = 0.5
     """In place of `at_hubs`, where edges have weights: traffic shows where the people are."""
-    reproduction: LogUniform = LogUniform(0.4, 20)
-    """New cases from one case in a step: from dying out to certain spread."""
-    one_chance: float = 0.5
-    """That a cascade's nodes are infectious for one step. Otherwise they are for good, as in SI."""
-    source_stays_on: float = 0.15
+    source_stays_on: float = 0.1
     """That a source never recovers."""
-    by_threshold: float = 0.35
-    """That in a cascade a node yields once a share of its parents have, and not by chance."""
-    highest_threshold: LogUniform = LogUniform(0.5, 25)
-    """In parents of a typical node. Thresholds are even up to that, or as often all alike."""
     recovery: LogUniform = LogUniform(0.02, 0.8)
     """In SIR, for each step."""
-    sir_slowdown: float = 1.5
-    """SIR's rates are lower, so it runs for more steps."""
     recovered_reads: tuple[float, ...] = (2.0, 2.0, 2.0, 1.0, 0.0)
     """Users record the recovered as a state, as infected, or not at all."""
     mean_field: float = 0.05
@@ -141,9 +162,13 @@ class InfectionPriors:
     """The share of the nodes reached at which the spread is observed, at the latest."""
     final_count: LogUniform = LogUniform(4, 500)
     """On a larger graph than this, a spread is also observed once it has reached so many."""
+    noticed_count: LogUniform = LogUniform(1, 16)
+    """An outbreak with fewer cases goes unnoticed."""
+    noticed_share: float = 0.25
+    """On a small graph, that count is at most this share of the nodes."""
     seen_at_a_size: float = 0.75
     """That it runs until then, for up to `most_steps`, and is not observed at a set time."""
-    most_steps: int = 40
+    most_steps: int = 50
     under_reported: float = 0.15
     largest_missed_share: float = 0.2
 

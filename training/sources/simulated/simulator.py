@@ -40,9 +40,8 @@ class Simulator:
             links(graph), indices=np.flatnonzero(observed), min_only=True
         )
         farthest = len(graph) if process == "arrivals" else self._steps
-        self._eligible = np.flatnonzero(to_a_sensor <= farthest)
-        strengths = self.weights.sum(axis=0)[self._eligible] + 1e-9
-        self._hub_shares = strengths / strengths.sum()
+        self._eligible = to_a_sensor <= farthest
+        self._strengths = self.weights.sum(axis=0) + 1e-9
         has_traffic = process in ("cascade", "sir") and len(np.unique(self.weights.data)) > 1
         self._at_hubs = INFECTION.at_busy_nodes if has_traffic else SPREADS.at_hubs
 
@@ -102,10 +101,12 @@ class Simulator:
             errors = random.lognormal(0, random.choice(SPREADS.weight_sigmas), weights.nnz)
             weights.data *= errors * senders[weights.indices]
         steps = int(LogUniform(1, self._steps + 1).draw_array(random, 1)[0])
-        sources = self._sources(incidents)
+        origins = self._eligible * (self._strengths if random.random() < self._at_hubs else 1.0)
+        origins /= origins.sum()
         return SpreadBatch(
             _with_mean_one(weights),
-            sources,
+            self._sources(incidents, origins),
+            origins,
             self._observed,
             steps,
             self._directed,
@@ -113,8 +114,8 @@ class Simulator:
             random,
         )
 
-    def _sources(self, incidents: Mask) -> Mask:
-        random, nodes, rows = self._random, len(self._eligible), len(incidents)
+    def _sources(self, incidents: Mask, origins: Doubles) -> Mask:
+        random, nodes, rows = self._random, int(self._eligible.sum()), len(incidents)
         lower, upper = SPREADS.most_sources
         upper += nodes // SPREADS.nodes_for_an_extra_source
         most = max(lower, min(nodes // SPREADS.nodes_for_a_source, upper))
@@ -124,9 +125,8 @@ class Simulator:
         several = LogUniform(2, most + 1).draw_array(random, rows).astype(int)
         counts = incidents * np.where(random.random(rows) < chance, several, 1)
         owners = np.arange(rows).repeat(counts)
-        shares = self._hub_shares if random.random() < self._at_hubs else None
         sources = np.zeros((len(self._observed), rows), np.bool_)
-        sources[random.choice(self._eligible, len(owners), p=shares), owners] = True
+        sources[random.choice(len(origins), len(owners), p=origins), owners] = True
         return sources
 
 
