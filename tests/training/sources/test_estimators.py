@@ -3,13 +3,17 @@ import numpy as np
 import pytest
 import torch
 from scipy.linalg import expm
+from scipy.stats import rankdata
 
 from upriver.models.graph.graph import Graph
 from upriver.models.nn.sources.simulated.centres import Centres
+from upriver.models.nn.sources.simulated.evidence import SUMMARIES
+from upriver.models.nn.sources.simulated.frontier import Infectors
 from upriver.models.nn.sources.simulated.heat_templates import HeatTemplates
 from upriver.models.nn.sources.simulated.mean_field import Outbreaks
 from upriver.models.nn.sources.simulated.travel_times import TRAVEL_TABLES, TravelFits
 from upriver.training.sources.simulated.arrivals import delay_covariance, travel_tables
+from upriver.training.sources.simulated.learning import sampled_rows
 
 
 def random_tree(seed):
@@ -36,14 +40,40 @@ def test_on_a_tree_two_times_differ_with_a_variance_of_their_distance(seed):
     np.testing.assert_allclose(variances, networkx.floyd_warshall_numpy(tree, range(12)), rtol=0.15)
 
 
-def test_the_plain_fit_ranks_the_nodes_as_their_correlation_does():
+def test_the_fits_to_hops_rank_the_nodes_as_pearsons_and_spearmans_correlations_do():
     (tree, graph), random = random_tree(0), np.random.default_rng(0)
     fits, times = TravelFits(graph), random.uniform(0, 0.8, 12)
-    fits.travel = torch.tensor(travel_tables(graph.adjacency(), random))
-    estimates = fits(torch.tensor(1 - times[None]).float())
-    assert estimates.shape == (12, 1, 3 * TRAVEL_TABLES)
-    correlations = np.corrcoef(times, networkx.floyd_warshall_numpy(tree, range(12)))[0, 1:]
-    assert estimates[:, 0, 0].argsort().tolist() == correlations.argsort().tolist()
+    fits.travel, fits.steadiness = map(torch.tensor, travel_tables(graph.adjacency(), random))
+    estimates = fits(torch.tensor(1 - times[None]).float())[:, 0]
+    hops = networkx.floyd_warshall_numpy(tree, range(12))
+    for column, values in ((0, times), (2 * TRAVEL_TABLES, rankdata(times))):
+        correlations = np.corrcoef(values, hops)[0, 1:]
+        assert estimates[:, column].argsort().tolist() == correlations.argsort().tolist()
+
+
+def test_a_longer_journey_is_less_steady():
+    chain = Graph.from_edges([(f"{i}", f"{i + 1}") for i in range(40)], directed=False)
+    steadiness = travel_tables(chain.adjacency(), np.random.default_rng(0))[1]
+    from_the_middle = steadiness[:, (TRAVEL_TABLES - 1) * 41 + 20]
+    assert from_the_middle[18:23].min() > from_the_middle[[0, 40]].max()
+
+
+def test_the_only_way_to_two_cases_explains_more_than_a_way_that_they_share():
+    graph = Graph.from_edges(["ab", "ac", "de", "df", "ge", "gf"])
+    explained = dict(zip(graph.nodes, Infectors(graph)(torch.ones(1, 7))[:, 0, 0], strict=True))
+    assert explained["a"] > explained["d"] == explained["g"] > explained["b"]
+
+
+def test_sampled_nodes_weigh_as_much_as_all_and_hold_the_source():
+    torch.manual_seed(0)
+    evidence = torch.rand(1, SUMMARIES + 200, 2).square().expand(2000, -1, -1)
+    sources = torch.zeros(2000, 200, dtype=torch.bool)
+    sources[:500, 7] = sources[500:1000, :50] = True
+    rows = sampled_rows(evidence, sources)
+    assert (rows.targets[:500].sum(dim=1) == 1).all()
+    assert (rows.weights * rows.targets)[500:1000].sum(dim=1).mean() == pytest.approx(50, rel=0.05)
+    totals = (rows.weights * rows.inputs[:, SUMMARIES:, 1])[1000:].sum(dim=1)
+    assert totals.mean() == pytest.approx(float(evidence[0, SUMMARIES:, 1].sum()), rel=0.05)
 
 
 @pytest.mark.parametrize("seed", range(3))

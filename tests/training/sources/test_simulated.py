@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import shortest_path
 
 from tests.support.shapes import shaped_dag
 from upriver.app.inference.predictor import Predictor
+from upriver.app.inference.ranking import holding_share
 from upriver.app.inference.torch_runtime import TorchRuntime
 from upriver.models.bundle.read import read_bundle
 from upriver.models.bundle.runtime import replay_probes
@@ -23,8 +24,10 @@ from upriver.training.core.jobs import run_jobs
 from upriver.training.core.trained import answers_of
 from upriver.training.options import TrainingOptions
 from upriver.training.sources import train_source
-from upriver.training.sources.simulated import simulator
+from upriver.training.sources.draws import LogUniform
+from upriver.training.sources.simulated import infection, simulator
 from upriver.training.sources.simulated.baselines import label_propagation
+from upriver.training.sources.simulated.priors import Law
 from upriver.training.sources.simulated.simulator import Simulator
 
 CHAIN = Graph.from_edges([(f"n{i}", f"n{i + 1}") for i in range(19)])
@@ -41,9 +44,25 @@ def drawn(graph, process, rows=200):
     return Simulator(graph, process, np.ones(len(graph), bool), np.random.default_rng(0)).draw(rows)
 
 
+@pytest.fixture
+def flawless(monkeypatch):
+    monkeypatch.setattr(simulator, "SPREADS", replace(simulator.SPREADS, flawless=1, several=0))
+
+
+def test_outbreaks_that_seldom_take_off_are_still_drawn(flawless, monkeypatch):
+    """Under a threshold of 0.4, only the hub of this graph infects anyone."""
+    graph = networkx.complete_graph(20)
+    graph.add_edges_from((0, leaf) for leaf in range(20, 30))
+    graph = Graph.from_edges([(str(a), str(b)) for a, b in graph.edges], directed=False)
+    law = Law(LogUniform(2.5, 2.5), "averaging", one_chance=True, resistance="equal")
+    monkeypatch.setattr(infection, "CASCADE_LAWS", {law: 1.0})
+    readings, sources = drawn(graph, "cascade")
+    assert sources[:, 0].mean() > 0.6  # and 1 in 30 with no second start
+    assert (readings[sources[:, 0]] == (np.arange(30) >= 20) + np.eye(30)[0]).all()
+
+
 @pytest.mark.parametrize("process", ["cascade", "sir"])
-def test_an_infection_reaches_only_what_lies_downstream(process, monkeypatch):
-    monkeypatch.setattr(simulator, "SPREADS", replace(simulator.SPREADS, off_the_graph=0))
+def test_an_infection_reaches_only_what_lies_downstream(process, flawless):
     graph = shaped_dag("river", 60)
     readings, sources = drawn(graph, process)
     downstream = np.isfinite(shortest_path(links(graph).T))
@@ -178,8 +197,20 @@ def test_a_spill_or_drop_is_found_in_spite_of_a_failed_sensor(on_the_tree, sign,
     assert (answer["unusual"] > 0.5).all()
 
 
-def test_pure_noise_is_seldom_unusual(on_the_tree):
-    noise = np.random.default_rng(1).normal(100, 1, (2000, 15))
+def test_a_reading_unlike_any_spread_gets_a_wider_set(on_the_tree):
+    answer_to, spills = on_the_tree
+    scattered = np.random.default_rng(3).permuted(np.tile(np.arange(15) < 6, (50, 1)), axis=1)
+    clear, strange = (
+        holding_share(answer_to(readings)["probabilities"], 0.9).sum(axis=1).mean()
+        for readings in (spills, 7.0 * scattered)
+    )
+    assert clear < 2
+    assert strange > 5
+
+
+@pytest.mark.parametrize(("deviation", "digits"), [(1, 9), (0.03, 1), (0.4, 0), (0.7, 0), (1.5, 0)])
+def test_pure_noise_is_seldom_unusual_however_it_is_rounded(on_the_tree, deviation, digits):
+    noise = np.random.default_rng(1).normal(100.22, deviation, (1000, 15)).round(digits)
     assert (on_the_tree[0](noise)["unusual"] > 0.5).mean() <= 0.03
 
 

@@ -1,11 +1,9 @@
 """When a spread first reaches each node, and the tables of how long that takes on average."""
 
-from functools import reduce
-
 import numpy as np
 from scipy.sparse import csgraph, csr_array
 
-from upriver.models.arrays import Doubles, Floats
+from upriver.models.arrays import Doubles, Floats, Mask
 from upriver.models.data.spreads import NOT_REACHED
 from upriver.models.graph.reach import Matrix
 from upriver.training.sources.simulated.batch import SpreadBatch
@@ -19,6 +17,8 @@ _TABLE_WORK, _FEWEST_DRAWS, _MOST_DRAWS = 4e7, 6, 64
 _NODE_WORK = 5
 # In longest distances: how far off a node is that no path leads to.
 _UNREACHABLE = 2.0
+# As a share of the mean variance of a journey: no time is taken to be exact.
+_LEAST_VARIANCE = 0.3
 
 
 def arrivals(batch: SpreadBatch) -> Doubles:
@@ -55,12 +55,14 @@ def _as_recorded(batch: SpreadBatch, times: Doubles) -> Doubles:
     lags = batch.flawed(ARRIVALS.reported_late) * batch.draw(ARRIVALS.lateness) * deviation
     times = np.where(times <= last, times + lags * random.exponential(size=times.shape), np.inf)
     times = np.maximum(times, first)
+    is_wrong = batch.share(ARRIVALS.wrong_times, ARRIVALS.largest_wrong_share)
+    times += is_wrong * ARRIVALS.wrongness * deviation * random.gumbel(1, 1, times.shape)
     tick = np.where(last > first, last - first, 1) / batch.draw(ARRIVALS.ticks)
     return np.where(batch.flawed(ARRIVALS.rounded), np.floor(times / tick), times)
 
 
-def travel_tables(weights: Matrix, random: np.random.Generator) -> Floats:
-    """`[nodes reached, tables × sources]`, as `TravelFits` takes them."""
+def travel_tables(weights: Matrix, random: np.random.Generator) -> tuple[Floats, Floats]:
+    """The `travel` and `steadiness` of `TravelFits`."""
 
     def distances(lengths: Doubles) -> Doubles:
         return csgraph.dijkstra(
@@ -70,16 +72,29 @@ def travel_tables(weights: Matrix, random: np.random.Generator) -> Floats:
     nodes = weights.shape[0]
     draws = min(int(_TABLE_WORK / (nodes * (weights.nnz + _NODE_WORK * nodes))), _MOST_DRAWS)
     tables = [distances(np.ones(weights.nnz)), distances(_effective_lengths(weights))]
+    joined = np.isfinite(tables[0])
+    steadiness = [np.ones(joined.shape)] * len(tables)
     for shape, power in _TABLE_LAWS:
         factors = random.gamma(shape, 1 / shape, (draws, weights.nnz))
         factors = factors / factors.mean(axis=0) if draws >= _FEWEST_DRAWS else np.ones((1, 1))
-        drawn = (distances(_lengths(weights) ** power * each) for each in factors)
-        tables.append(reduce(np.add, drawn))
-    joined = np.isfinite(tables[0])
+        total, squares = np.zeros((2, nodes, nodes))
+        for each in factors:
+            times = np.where(joined, distances(_lengths(weights) ** power * each), 0)
+            total += times
+            # A delay that all of a source's journeys share is only a later start.
+            squares += _centred(times, joined) ** 2
+        variances = (squares - _centred(total, joined) ** 2 / len(factors)).clip(min=0)
+        tables.append(total)
+        steadiness.append(1 / (variances / (variances[joined].mean() or 1) + _LEAST_VARIANCE))
     for table in tables:
         table *= (tables[0][joined].mean() or 1) / (table[joined].mean() or 1)
         table[~joined] = _UNREACHABLE * table[joined].max() + 1
-    return np.concatenate(tables, axis=1, dtype=np.float32)
+    return np.hstack(tables, dtype=np.float32), np.hstack(steadiness, dtype=np.float32)
+
+
+def _centred(times: Doubles, joined: Mask) -> Doubles:
+    centred: Doubles = joined * (times - times.sum(axis=0) / joined.sum(axis=0))
+    return centred
 
 
 def delay_covariance(weights: Matrix) -> Floats:

@@ -1,4 +1,4 @@
-"""Amounts that spread: diffusion and queues, as imperfect sensors read them."""
+"""Amounts that spread: diffusion, queues and fronts, as imperfect sensors read them."""
 
 import numpy as np
 
@@ -9,11 +9,13 @@ from upriver.training.sources.simulated.priors import CARRIED_HEAT, HEAT
 
 # A queue is shorter than this share of its peak only where it has not arrived.
 _SHORTEST_QUEUE = 0.02
+_COARSE_LEVEL = 10_000
 
 
 def heat(batch: SpreadBatch) -> Doubles:
     priors = CARRIED_HEAT if batch.directed else HEAT
-    amounts = _queues(batch) if batch.random.random() < priors.queues else _diffusion(batch)
+    chances = [priors.queues, priors.fronts, 1 - priors.queues - priors.fronts]
+    amounts = (_queues, _fronts, _diffusion)[batch.random.choice(3, p=chances)](batch)
     random, peaks = batch.random, amounts.max(axis=0)
     others = np.roll(amounts / np.where(peaks > 0, peaks, 1), 1, axis=1)
     sizes = batch.flawed(priors.knock_on) * random.uniform(0, HEAT.largest_knock_on, batch.rows)
@@ -35,7 +37,8 @@ def as_sensed(batch: SpreadBatch, amounts: Doubles) -> Doubles:
     """From amounts whose peak is 1, or which are all 0."""
     priors = CARRIED_HEAT if batch.directed else HEAT
     random, ceilings = batch.random, batch.draw(HEAT.ceiling)
-    strays = batch.share(priors.strays, HEAT.largest_stray_share) & amounts.any(axis=0)
+    has_spread = amounts.any(axis=0)
+    strays = batch.share(priors.strays, HEAT.largest_stray_share)
     amounts = np.maximum(amounts, strays * random.uniform(0, HEAT.largest_stray, amounts.shape))
     amounts = np.where(batch.flawed(priors.saturates), np.tanh(amounts / ceilings), amounts)
     peaks, counted = batch.draw(HEAT.peak_count), batch.happens(priors.counted)
@@ -44,14 +47,28 @@ def as_sensed(batch: SpreadBatch, amounts: Doubles) -> Doubles:
         batch.happens(HEAT.rounded)[counted], expected.round(), random.poisson(expected)
     )
     amounts[:, counted] = counts / peaks[counted]
-    amounts += (batch.happens(HEAT.noisy) & ~counted) * batch.draw(HEAT.noise) * noise(batch)
+    deviations = (batch.happens(HEAT.noisy) & ~counted) * batch.draw(HEAT.noise)
+    amounts += deviations * _noise(batch)
     failed = random.choice(np.flatnonzero(batch.sensors), batch.rows), np.arange(batch.rows)
-    has_failure = batch.flawed(HEAT.failed_sensor) & batch.sources.any(axis=0)
-    amounts[failed] -= has_failure * batch.draw(HEAT.failure_depth)
-    return np.where(batch.happens(HEAT.drops), -amounts, amounts)
+    amounts[failed] -= batch.flawed(HEAT.failed_sensor) * batch.draw(HEAT.failure_depth)
+    amounts = np.where(batch.happens(HEAT.drops), -amounts, amounts)
+    coarse = batch.flawed(HEAT.coarse) & (deviations > 0)
+    amounts = np.where(coarse, _in_steps(batch, amounts / np.where(coarse, deviations, 1)), amounts)
+    return np.where(has_spread, amounts, pure_noise(batch))
 
 
-def noise(batch: SpreadBatch) -> Doubles:
+def pure_noise(batch: SpreadBatch) -> Doubles:
+    values = _noise(batch)
+    return np.where(batch.happens(HEAT.coarse_if_normal), _in_steps(batch, values), values)
+
+
+def _in_steps(batch: SpreadBatch, values: Doubles) -> Doubles:
+    """From deviations of the noise to the whole numbers that a coarse sensor would show."""
+    level = _COARSE_LEVEL + batch.random.random(batch.rows)
+    return np.round(level + values * batch.draw(HEAT.noise_in_steps))
+
+
+def _noise(batch: SpreadBatch) -> Doubles:
     values = batch.random.standard_normal(batch.sources.shape)
     long_tailed = batch.happens(HEAT.long_tailed_noise)
     values[:, long_tailed] = batch.random.standard_t(
@@ -80,11 +97,22 @@ def _diffusion(batch: SpreadBatch) -> Doubles:
     return state
 
 
+def _travelled(batch: SpreadBatch) -> tuple[Doubles, Indices, Doubles]:
+    """The batch's `paths`, on which a typical edge is 1 long, and how far each row has come."""
+    lengths = 1 / batch.weights.data.clip(min=1e-6)
+    distances, before = batch.paths(lengths / (np.median(lengths) if len(lengths) else 1))
+    return distances, before, 1 + batch.steps * batch.random.random(batch.rows)
+
+
+def _fronts(batch: SpreadBatch) -> Doubles:
+    distances, _, reach = _travelled(batch)
+    reach = np.minimum(reach, np.max(distances, axis=0, where=distances < np.inf, initial=1) / 2)
+    return np.exp(-(((distances / reach - 1) / batch.draw(HEAT.front_width)) ** 2))
+
+
 def _queues(batch: SpreadBatch) -> Doubles:
     """Nothing is conserved: every way out of a node inherits its whole delay, less the slack."""
-    slack = 1 / batch.weights.data.clip(min=1e-6)
-    distances, before = batch.paths(slack / (np.median(slack) if len(slack) else 1))
-    reach = 1 + batch.steps * batch.random.random(batch.rows)
+    distances, before, reach = _travelled(batch)
     fallen = (distances / reach) ** batch.draw(HEAT.queue_shape)
     queues = np.where(batch.happens(0.5), 1 - fallen, np.exp(-2 * fallen))
     queues = np.where(queues > _SHORTEST_QUEUE, queues, 0)

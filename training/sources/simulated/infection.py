@@ -93,7 +93,9 @@ def _when_observed(batch: SpreadBatch) -> tuple[Doubles, Doubles, Doubles]:
 
 
 def _reported(batch: SpreadBatch, states: Doubles) -> Doubles:
-    return states * ~batch.share(INFECTION.under_reported, INFECTION.largest_missed_share)
+    is_missed = batch.share(INFECTION.under_reported, INFECTION.largest_missed_share)
+    is_false = batch.share(INFECTION.over_reported, INFECTION.largest_false_share)
+    return np.maximum(states * ~is_missed, is_false & states.any(axis=0))
 
 
 def _branching(weights: Matrix) -> float:

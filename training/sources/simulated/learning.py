@@ -1,22 +1,46 @@
-"""Fitting a `SpreadNetwork`: first the vote of the estimators, and then the whole."""
+"""Fitting a `SpreadRanker` to the evidence on a sample of each spread's nodes.
+
+The evidence is computed once, and most nodes are plainly no source. So a row keeps a few nodes,
+drawn by the estimators' support, and a pass over the rows costs the same on any graph.
+"""
 
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from upriver.models.nn.part import Part
-from upriver.models.nn.sources.simulated.network import SpreadNetwork, split_outputs
-from upriver.training.core.fitting import AdamSettings, fit, rows_at_once
+from upriver.models.nn.sources.simulated.evidence import SUMMARIES
+from upriver.models.nn.sources.simulated.ranker import SpreadRanker, split_outputs
+from upriver.training.core.fitting import AdamSettings, fit
 from upriver.training.core.objective import Objective, OneSource
 from upriver.training.core.problem import Problem
 from upriver.training.core.rows import Rows
+from upriver.training.core.selection import Fit
 
-_NODE_ROWS_IN_A_STEP = 2_000
-_LARGEST_BATCH = 48
-_VOTE_READINGS, _VOTE_ROWS, _FEWEST_VOTE_ROWS = 150_000, 1_500, 16
-_VOTE_ITERATIONS = 30
-_VOTE_PENALTY = 5.0
-_UNREACHED_KEPT = 0.1
+SAMPLED_NODES = 32
+_LARGEST_BATCH, _FEWEST_BATCHES = 128, 32
+_RATE = 5e-3
+_EPOCHS = 5
+_DECAY = 3e-3
+_WHITENING_ROWS = 2_000
+
+
+def sampled_rows(evidence: Tensor, sources: Tensor) -> Rows:
+    """Priority sampling (Duffield and others, 2007). A node's weight is one over its chance.
+
+    A lone source is always kept, with the weight that it would have had if drawn. As in a sampled
+    softmax, the loss then has the same minimum as it has on all nodes.
+    """
+    summaries, features = evidence[:, :SUMMARIES], evidence[:, SUMMARIES:]
+    if sources.shape[1] <= SAMPLED_NODES:
+        return Rows(evidence.half(), sources.float(), torch.ones(sources.shape))
+    counts, support = sources.sum(dim=1, keepdim=True), features[:, :, 0]
+    shares = support / support.sum(dim=1, keepdim=True) + sources * (counts > 1) / counts.clamp(1)
+    priorities = shares / (1 - torch.rand(shares.shape))
+    priorities[sources & (counts == 1)] = torch.inf
+    highest, nodes = priorities.topk(SAMPLED_NODES + 1, dim=1)
+    threshold, kept = highest[:, -1:], (torch.arange(len(nodes)).unsqueeze(1), nodes[:, :-1])
+    inputs = torch.cat([summaries, features[kept]], dim=1).half()
+    return Rows(inputs, sources[kept].float(), (threshold / shares[kept]).clamp(min=1))
 
 
 class SpreadObjective(Objective):
@@ -26,52 +50,25 @@ class SpreadObjective(Objective):
 
     def loss(self, outputs: Tensor, rows: Rows) -> Tensor:
         one, several, kinds = split_outputs(outputs)
-        counts = rows.targets.sum(dim=1).clamp(max=2).long()
-        return _source_loss(one, several, rows.targets) + cross_entropy(kinds, counts)
+        counts = rows.targets.sum(dim=1)
+        alone = -(rows.targets * (one + rows.weights.log()).log_softmax(dim=1)).sum(dim=1)
+        each = binary_cross_entropy_with_logits(
+            several, rows.targets, rows.weights, reduction="none"
+        ).sum(dim=1)
+        # A row counts about the same, however many sources it has.
+        sources = alone * (counts == 1) + each * (counts > 1) / counts.clamp(min=1).sqrt()
+        return sources.mean() + cross_entropy(kinds, counts.clamp(max=2).long())
 
     def score(self, outputs: Tensor, rows: Rows) -> float:
         return OneSource().score(split_outputs(outputs)[0], rows)
 
 
-def fit_vote(network: SpreadNetwork, train: Rows) -> None:
-    """This is logistic regression, so a few hundred rows bring it to its best."""
-    count = min(_VOTE_ROWS, _VOTE_READINGS // train.inputs.shape[1])
-    rows = train[: max(_FEWEST_VOTE_ROWS, count)]
-    with torch.no_grad():
-        pieces = rows.inputs.split(rows_at_once(rows.inputs))
-        votes = torch.cat([network.evidence(piece) for piece in pieces], dim=1).transpose(0, 1)
-        votes, vote = votes.contiguous(), network.vote
-        # Nodes that were not reached are many, and easy to rule out.
-        vote.adapt_to(votes[(rows.inputs != 0) | (torch.rand(rows.inputs.shape) < _UNREACHED_KEPT)])
-    optimiser = torch.optim.LBFGS(
-        [vote.weight, vote.bias], max_iter=_VOTE_ITERATIONS, line_search_fn="strong_wolfe"
+def fit_ranker(problem: Problem) -> Fit:
+    options, inputs = problem.options, problem.train.inputs
+    ranker = SpreadRanker(
+        problem.structure, features=inputs.shape[2], width=2 * options.width, layers=options.layers
     )
-
-    def evaluate() -> Tensor:
-        optimiser.zero_grad()
-        one, several = vote(votes).unbind(dim=2)
-        penalty = _VOTE_PENALTY / len(rows) * vote.weight.square().sum()
-        loss = _source_loss(one, several, rows.targets) + penalty
-        loss.backward()
-        return loss.detach()
-
-    optimiser.step(evaluate)
-
-
-def fit_network(
-    network: SpreadNetwork, problem: Problem, rate: float, matrix_rate: float | None = None
-) -> Part:
-    rows = _NODE_ROWS_IN_A_STEP // len(problem.structure)
-    batch = max(1, min(rows, len(problem.train) // 8, _LARGEST_BATCH))
-    schedule = AdamSettings(
-        rate, epochs=30, batch=batch, weight_decay=1e-5, patience=10, matrix_rate=matrix_rate
-    )
-    return fit(network, problem, schedule)
-
-
-def _source_loss(one: Tensor, several: Tensor, sources: Tensor) -> Tensor:
-    """A row counts about the same, however many sources it has."""
-    counts = sources.sum(dim=1)
-    alone = -(sources * one.log_softmax(dim=1)).sum(dim=1)
-    each = binary_cross_entropy_with_logits(several, sources, reduction="none").sum(dim=1)
-    return (alone * (counts == 1) + each * (counts > 1) / counts.clamp(min=1).sqrt()).mean()
+    ranker.adapt_to(inputs[:: max(1, len(inputs) // _WHITENING_ROWS)])
+    batch = max(1, min(len(inputs) // _FEWEST_BATCHES, _LARGEST_BATCH))
+    settings = AdamSettings(_RATE, _EPOCHS, batch, weight_decay=_DECAY)
+    return Fit(fit(ranker, problem, settings))

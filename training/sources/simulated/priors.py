@@ -41,10 +41,14 @@ class SpreadPriors:
     largest_gap_share: float = 0.5
     noticeable: float = 1e-4
     """The share of its peak that a sensor must see. A spread that none sees is labelled normal."""
-    unspread_kept: float = 0.15
-    """The share kept of infections that hardly left their sources, and so teach little."""
-    off_the_graph: float = 0.03
+    missing_edges: float = 0.1
+    """That the spread also takes edges that the graph lacks, between any nodes."""
+    missing_share: LogUniform = LogUniform(0.01, 0.3)
+    """How many, as a share of the edges that it has."""
+    off_the_graph: float = 0.05
     """Rows whose nodes are shuffled. They teach that a reading unlike any spread says little."""
+    wrong_graph: float = 0.5
+    """That the sources are shuffled with them: the readings are right, and the graph is not."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,10 @@ class HeatPriors:
     """The share that is lost in a step."""
     queues: float = 0.4
     """That a delay or backlog is handed on along the quickest ways, less each edge's slack."""
+    fronts: float = 0.05
+    """That it travels outwards and leaves nothing behind, as the sick of an epidemic do."""
+    front_width: LogUniform = LogUniform(0.2, 1)
+    """As a share of the way that it has come."""
     queue_shape: LogUniform = LogUniform(0.5, 3)
     """It falls as this power of the distance: below 1 it has a sharp peak, and above a plateau."""
     on_routes: float = 0.7
@@ -105,6 +113,10 @@ class HeatPriors:
     long_tailed_noise: float = 0.15
     noise_freedom: float = 5.0
     """The degrees of freedom of such noise, which is Student's t."""
+    coarse: float = 0.1
+    """That noisy readings are rounded to steps of about the noise."""
+    coarse_if_normal: float = 0.4
+    noise_in_steps: LogUniform = LogUniform(0.25, 1.5)
     drops: float = 0.1
     failed_sensor: float = 0.05
     """That one sensor reads far below all others."""
@@ -162,8 +174,8 @@ class InfectionPriors:
     """The share of the nodes reached at which the spread is observed, at the latest."""
     final_count: LogUniform = LogUniform(4, 500)
     """On a larger graph than this, a spread is also observed once it has reached so many."""
-    noticed_count: LogUniform = LogUniform(1, 16)
-    """An outbreak with fewer cases goes unnoticed."""
+    noticed_count: LogUniform = LogUniform(0.7, 16)
+    """An outbreak with fewer cases goes unnoticed. Below 1, a lone case is noticed too."""
     noticed_share: float = 0.25
     """On a small graph, that count is at most this share of the nodes."""
     seen_at_a_size: float = 0.75
@@ -171,6 +183,9 @@ class InfectionPriors:
     most_steps: int = 50
     under_reported: float = 0.15
     largest_missed_share: float = 0.2
+    over_reported: float = 0.05
+    largest_false_share: float = 0.05
+    """Of all nodes."""
 
 
 @dataclass(frozen=True)
@@ -189,6 +204,11 @@ class ArrivalPriors:
     reported_late: float = 0.35
     lateness: LogUniform = LogUniform(0.02, 0.6)
     """The mean of an exponential lag, in standard deviations of the times."""
+    wrong_times: float = 0.08
+    """That some times are far off, as with a mistyped date or a case that was long overlooked."""
+    largest_wrong_share: float = 0.15
+    wrongness: float = 5.0
+    """Their typical error, in standard deviations of the times. Most are late."""
     rounded: float = 0.25
     ticks: LogUniform = LogUniform(4, 60)
     """How many distinct times the clock can then show."""
@@ -210,6 +230,7 @@ CARRIED_HEAT = replace(
     uneven_hubs=0.15,
     knock_on=0.08,
     queues=0.08,
+    fronts=0.02,
     stays_on=0.15,
     strays=0.08,
     uneven_sensors=0.1,

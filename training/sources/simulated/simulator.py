@@ -1,7 +1,7 @@
 """Random spreads on a graph, broad enough in rate, time and form to hold the user's own."""
 
 import numpy as np
-from scipy.sparse import csgraph
+from scipy.sparse import csgraph, csr_array
 
 from upriver.models.arrays import Doubles, Floats, Mask
 from upriver.models.data.spreads import NOT_REACHED, Process
@@ -11,7 +11,7 @@ from upriver.models.nn.sources.walks import conductances
 from upriver.training.sources.draws import LogUniform
 from upriver.training.sources.simulated.arrivals import arrivals
 from upriver.training.sources.simulated.batch import SpreadBatch
-from upriver.training.sources.simulated.heat import as_sensed, heat, noise
+from upriver.training.sources.simulated.heat import as_sensed, heat, pure_noise
 from upriver.training.sources.simulated.infection import cascade, sir
 from upriver.training.sources.simulated.priors import ARRIVALS, INFECTION, SPREADS
 
@@ -54,15 +54,12 @@ class Simulator:
             1,
             min(_ROWS_IN_A_BATCH, _VALUES_AT_ONCE // len(self._observed), rows // _FEWEST_BATCHES),
         )
-        pieces, drawn, kept = [], 0, 0
-        while kept < rows:
-            pieces.append(self._rows(np.arange(drawn, drawn + size) % NORMAL_EVERY > 0))
-            drawn, kept = drawn + size, kept + len(pieces[-1][0])
-        readings, sources = zip(*pieces, strict=True)
-        return np.concatenate(readings, dtype=np.float32)[:rows], np.concatenate(sources)[:rows]
+        batches = np.split(np.arange(rows) % NORMAL_EVERY > 0, range(size, rows, size))
+        readings, sources = zip(*map(self._rows, batches), strict=True)
+        return np.concatenate(readings, dtype=np.float32), np.concatenate(sources)
 
     def pure_noise(self, rows: int) -> Floats:
-        values = noise(self._batch(np.zeros(rows, np.bool_))).T
+        values = pure_noise(self._batch(np.zeros(rows, np.bool_))).T
         return np.where(self._observed, values, np.nan).astype(np.float32)
 
     def _rows(self, incidents: Mask) -> tuple[Doubles, Mask]:
@@ -73,13 +70,11 @@ class Simulator:
         else:
             readings, noticed = self._snapshots(batch)
         for row in np.flatnonzero(batch.flawed(SPREADS.off_the_graph)):
-            readings[self._observed, row] = self._random.permutation(readings[self._observed, row])
-        kept = ~incidents | batch.happens(SPREADS.unspread_kept)
-        if self._process in ("cascade", "sir"):
-            kept |= ((readings > 0) & ~batch.sources).sum(axis=0) > 1
-        else:
-            kept |= True
-        return readings.T[kept], (batch.sources & noticed).T[kept]
+            shuffled = self._random.permutation(np.flatnonzero(self._observed))
+            readings[self._observed, row] = readings[shuffled, row]
+            if self._random.random() < SPREADS.wrong_graph:
+                batch.sources[self._observed, row] = batch.sources[shuffled, row]
+        return readings.T, (batch.sources & noticed).T
 
     def _snapshots(self, batch: SpreadBatch) -> tuple[Doubles, Mask]:
         state = _SNAPSHOTS[self._process](batch)
@@ -100,6 +95,8 @@ class Simulator:
             senders = random.lognormal(0, random.choice(SPREADS.node_sigmas), weights.shape[0])
             errors = random.lognormal(0, random.choice(SPREADS.weight_sigmas), weights.nnz)
             weights.data *= errors * senders[weights.indices]
+            if random.random() < SPREADS.missing_edges:
+                weights = weights + self._missing_edges(weights)
         steps = int(LogUniform(1, self._steps + 1).draw_array(random, 1)[0])
         origins = self._eligible * (self._strengths if random.random() < self._at_hubs else 1.0)
         origins /= origins.sum()
@@ -113,6 +110,14 @@ class Simulator:
             flawless,
             random,
         )
+
+    def _missing_edges(self, weights: Matrix) -> Matrix:
+        random = self._random
+        known = weights.nnz if self._directed else weights.nnz / 2
+        count = int(known * SPREADS.missing_share.draw_array(random, 1)[0])
+        ends = random.integers(weights.shape[0], size=(2, count))
+        edges = csr_array((random.choice(weights.data, count), tuple(ends)), weights.shape)
+        return edges if self._directed else csr_array(edges + edges.T)
 
     def _sources(self, incidents: Mask, origins: Doubles) -> Mask:
         random, nodes, rows = self._random, int(self._eligible.sum()), len(incidents)

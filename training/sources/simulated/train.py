@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import get_args
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,29 +13,37 @@ from upriver.models.data.spreads import Process
 from upriver.models.errors import InputError, listing, quoted
 from upriver.models.examples import node_mask
 from upriver.models.nn.sources.simulated.encoder import UNOBSERVED
-from upriver.models.nn.sources.simulated.network import SimulatedScorer, SpreadNetwork
+from upriver.models.nn.sources.simulated.evidence import SpreadEvidence
+from upriver.models.nn.sources.simulated.scorer import SimulatedScorer
 from upriver.models.nn.structure import Structure
 from upriver.training.core.fitting import predict
-from upriver.training.core.objective import SeveralSources
+from upriver.training.core.memory import require_memory
+from upriver.training.core.objective import OneSource, SeveralSources
 from upriver.training.core.problem import Problem
-from upriver.training.core.selection import Fit, search
+from upriver.training.core.selection import Candidate, search
 from upriver.training.core.trained import TrainedModel
 from upriver.training.options import TrainingOptions
 from upriver.training.sources.candidates.architectures import CANDIDATES, SHARED
-from upriver.training.sources.candidates.search import learned_from, search_calibrated
-from upriver.training.sources.feed import Cases, Feed, Learned
+from upriver.training.sources.candidates.search import encoded_rows, learned_from, search_calibrated
+from upriver.training.sources.feed import Cases, Feed, Learned, run_scorer
 from upriver.training.sources.pipeline import source_model
 from upriver.training.sources.simulated.baselines import label_propagation
-from upriver.training.sources.simulated.learning import SpreadObjective, fit_network, fit_vote
+from upriver.training.sources.simulated.learning import SpreadObjective, fit_ranker
 from upriver.training.sources.simulated.simulation import Simulation
+from upriver.training.sources.simulated.simulator import NORMAL_EVERY
 from upriver.training.sources.sizing import affordable_rows, budget_seconds
 
 # The number of sources in a spread is unknown.
 _OBJECTIVE = SeveralSources()
 
-_SHARE_FOR_THE_SUBGRAPH = 0.8
-_RATE, _RATE_AFTER_THE_SUBGRAPH = 5e-3, 1e-3
-_MATRIX_RATE = 0.02
+# Simulating and computing the evidence take this share of the budget, at about these rates.
+_SHARE_FOR_ROWS = 0.65
+_READINGS_PER_SECOND, _ROWS_PER_SECOND = 300_000, 3_000
+_FEWEST_ROWS, _MOST_ROWS = 16, 60_000
+_SHARE_FOR_THE_SUBGRAPH = 0.5
+_HELD_OUT_ROWS_PER_SECOND, _FEWEST_HELD_OUT_ROWS, _HELD_OUT_READINGS = 80, 200, 200_000
+# The other architectures keep every reading of their rows.
+_MOST_READINGS = 20_000_000
 _NOISE_ROWS, _NOISE_READINGS, _FEWEST_NOISE_ROWS = 1_000, 200_000, 8
 
 
@@ -47,17 +55,18 @@ def train_on_simulation(
         known = listing(get_args(Process))
         raise InputError(f"`simulate` has no process {quoted(process)}; choose from {known}")
     sensors = node_mask(structure.graph, observed) | (len(observed) == 0)
-    simulation = Simulation(structure, process, sensors, options)
-    share = 1 - _SHARE_FOR_THE_SUBGRAPH * simulation.is_large
-    problem, validation = simulation.problem(share * budget_seconds(structure, options))
-    test = simulation.draw(len(problem.validation))
-    if options.arch in ("auto", SHARED.name):
-        learned = _learn(simulation, problem)
-    else:
-        # These learn each node's weights apart, which so broad a family of spreads defeats.
-        problem = replace(problem, objective=_OBJECTIVE)
-        entries = search_calibrated(CANDIDATES, problem, _OBJECTIVE)
-        learned = learned_from(entries, simulation.encoder, problem, _OBJECTIVE)
+    simulation = Simulation(structure, process, sensors, np.random.default_rng(options.seed))
+    seconds = budget_seconds(structure, options)
+    held_out = affordable_rows(
+        structure,
+        _FEWEST_HELD_OUT_ROWS + _HELD_OUT_ROWS_PER_SECOND * seconds,
+        readings=_HELD_OUT_READINGS,
+        fewest=NORMAL_EVERY + 1,
+    )
+    require_memory(structure.graph, 2 * held_out, options)
+    validation, test = simulation.draw(held_out), simulation.draw(held_out)
+    learn = _learn_ranker if options.arch in ("auto", SHARED.name) else _learn_named
+    learned = learn(simulation, validation, seconds, options)
 
     feed = Feed(
         learned,
@@ -72,37 +81,47 @@ def train_on_simulation(
     return source_model(structure, feed, options)
 
 
-def _learn(simulation: Simulation, problem: Problem) -> Learned:
-    (entry,) = search([replace(SHARED, fit=partial(_fit, simulation))], problem)
-    network, validation = entry.fit.part, problem.validation
-    score = SpreadObjective().score(predict(network, validation.inputs), validation)
-    return Learned(
-        entry.name,
-        SimulatedScorer(simulation.encoder, network),
-        _OBJECTIVE,
-        curves={entry.name: entry.curve},
-        leaderboard=(Trial(name=entry.name, loss=entry.loss, score=score),),
-    )
+def _learn_ranker(
+    simulation: Simulation, validation: Cases, seconds: float, options: TrainingOptions
+) -> Learned:
+    evidence, for_rows = simulation.new_evidence(), _SHARE_FOR_ROWS * seconds
+    if simulation.is_large:
+        small, for_rows = simulation.on_a_subgraph(), _SHARE_FOR_THE_SUBGRAPH * for_rows
+        train = simulation.new_rows(evidence, _row_count(simulation.structure, for_rows))
+        # The default budget grows with the graph, and the subgraph does not.
+        for_rows = min(for_rows, _SHARE_FOR_ROWS * budget_seconds(small.structure, options))
+        small_evidence = SpreadEvidence(small.structure, **evidence.settings)
+        train += small.new_rows(small_evidence, _row_count(small.structure, for_rows))
+    else:
+        train = simulation.new_rows(evidence, _row_count(simulation.structure, for_rows))
+
+    fitting = replace(options, budget=(1 - _SHARE_FOR_ROWS) * seconds)
+    held_out = simulation.rows_of(evidence, validation)
+    problem = Problem(simulation.structure, train, held_out, SpreadObjective(), fitting)
+    (entry,) = search([Candidate(SHARED.name, fit_ranker)], problem)
+    scorer = SimulatedScorer(simulation.encoder, evidence, entry.fit.part)
+    score = OneSource().score_ranking(run_scorer(scorer, validation.inputs)[0], validation.sources)
+    trial = Trial(name=entry.name, loss=entry.loss, score=score)
+    return Learned(entry.name, scorer, _OBJECTIVE, {entry.name: entry.curve}, (trial,))
 
 
-def _fit(simulation: Simulation, problem: Problem) -> Fit:
-    network = simulation.new_network()
-    if not simulation.is_large:
-        fit_vote(network, problem.train)
-        return Fit(fit_network(network, problem, _RATE, _MATRIX_RATE))
-    subgraph, small_simulation = simulation.on_a_subgraph()
-    share = _SHARE_FOR_THE_SUBGRAPH * problem.seconds
-    # The default budget grows with the graph, and the subgraph does not.
-    seconds = min(share, budget_seconds(subgraph.structure, problem.options))
-    small_problem = replace(small_simulation.problem(seconds)[0], seconds=seconds)
+def _learn_named(
+    simulation: Simulation, validation: Cases, seconds: float, options: TrainingOptions
+) -> Learned:
+    """These learn each node's weights apart, which so broad a family of spreads defeats."""
+    structure, encoder = simulation.structure, simulation.encoder
+    count = _row_count(structure, _SHARE_FOR_ROWS * seconds)
+    count = affordable_rows(structure, count, readings=_MOST_READINGS, fewest=_FEWEST_ROWS)
+    require_memory(structure.graph, count, options)
+    train, held_out = (encoded_rows(encoder, x) for x in (simulation.draw(count), validation))
+    problem = Problem(structure, train, held_out, _OBJECTIVE, options)
+    entries = search_calibrated(CANDIDATES, problem, _OBJECTIVE)
+    return learned_from(entries, encoder, problem, _OBJECTIVE)
 
-    def learn(small: SpreadNetwork) -> None:
-        fit_vote(small, small_problem.train)
-        fit_network(small, small_problem, _RATE)
 
-    subgraph.pretrain(network, learn)
-    rest = replace(problem, seconds=problem.seconds - share)
-    return Fit(fit_network(network, rest, _RATE_AFTER_THE_SUBGRAPH))
+def _row_count(structure: Structure, seconds: float) -> int:
+    wanted, readings = min(_ROWS_PER_SECOND * seconds, _MOST_ROWS), _READINGS_PER_SECOND * seconds
+    return affordable_rows(structure, wanted, readings=readings, fewest=_FEWEST_ROWS)
 
 
 def _baselines(simulation: Simulation, test: Cases) -> dict[str, Tensor]:

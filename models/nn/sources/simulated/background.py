@@ -10,6 +10,9 @@ from upriver.models.graph.reach import links
 from upriver.models.nn.operators.matrix import MatrixProduct
 from upriver.models.nn.structure import Structure
 
+SHRINKAGE = 4
+"""The readings come divided by this, so that no distance between two of them can overflow."""
+
 _DEVIATIONS_IN_A_MAD = 1.48
 # As a share of the median. Smaller differences are float32's rounding.
 _RESOLUTION = 1e-6
@@ -24,6 +27,8 @@ _APART = 3.0
 # In steps of a coarse sensor: its noise, and less than the least change that can mean anything.
 _NOISE_IN_STEPS, _FLICKER_STEPS = 0.6, 1.5
 _STEP_TOLERANCE = 0.01
+# A step is taken for the last digit of a reading only if the level is at least so many steps.
+_TWO_DIGITS = 10.0
 
 
 class Background(nn.Module):
@@ -43,7 +48,7 @@ class Background(nn.Module):
         level = _median(values, hidden)
         changes = torch.where(hidden, 0.0, values - level)
         noise = _DEVIATIONS_IN_A_MAD * _median(changes.abs(), hidden) + _RESOLUTION * level.abs()
-        step = _rounding_step(values, changes, hidden, noise)
+        step = _rounding_step(values, level, hidden)
         noise = torch.maximum(noise, _NOISE_IN_STEPS * step)
         flickers = changes.abs().amax(dim=1, keepdim=True) < _FLICKER_STEPS * step
         changes = torch.where(flickers, 0.0, changes)
@@ -78,17 +83,23 @@ class Background(nn.Module):
         return apart.T & (rest.unsqueeze(1) > _ALONE * noise)
 
 
-def _rounding_step(values: Tensor, changes: Tensor, hidden: Tensor, noise: Tensor) -> Tensor:
-    """Of sensors so coarse that most read alike, and the nearest a step to either side. Else 0.
+def _rounding_step(values: Tensor, level: Tensor, hidden: Tensor) -> Tensor:
+    """Of sensors so coarse that most read alike, or else 0.
 
-    Small counts look the same, but there a step is a spread, and some node reads 0.
+    The nearest other readings lie a step to either side, or differ by 1 in the last digit. Small
+    counts look the same, but there a step is a spread, and some node reads 0.
     """
-    up = torch.where(changes > noise, changes, torch.inf).amin(dim=1, keepdim=True)
-    down = torch.where(-changes > noise, -changes, torch.inf).amin(dim=1, keepdim=True)
-    are_equal = (up - down).abs() < _STEP_TOLERANCE * torch.minimum(up, down)
+    changes, least = torch.where(hidden, 0.0, values - level), _RESOLUTION * level.abs()
+    up = torch.where(changes > least, changes, torch.inf).amin(dim=1, keepdim=True)
+    down = torch.where(-changes > least, -changes, torch.inf).amin(dim=1, keepdim=True)
+    step = torch.minimum(up, down)
+    are_equal = (up - down).abs() < _STEP_TOLERANCE * step
+    digits = (SHRINKAGE * step).log() / math.log(10)
+    is_a_digit = (digits - digits.round().clamp(max=0)).abs() < _STEP_TOLERANCE
+    is_a_digit &= level.abs() >= _TWO_DIGITS * step
     zeros = (~hidden & (values == 0)).float().sum(dim=1, keepdim=True)
     most_alike = _median(changes.abs(), hidden) == 0
-    return torch.where(most_alike & are_equal & (zeros == 0), up, 0.0)
+    return torch.where(most_alike & (are_equal | is_a_digit) & (zeros == 0), step, 0.0)
 
 
 def _median(values: Tensor, hidden: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from upriver.models.data.spreads import NOT_REACHED
 from upriver.models.nn.part import Part
-from upriver.models.nn.sources.simulated.background import Background
+from upriver.models.nn.sources.simulated.background import SHRINKAGE, Background
 from upriver.models.nn.structure import Structure
 
 # Round readings often equal their mean, and a runtime's rounding must not decide their side.
@@ -31,8 +31,7 @@ class SpreadEncoder(Part):
 
     def forward(self, signal: Tensor) -> Tensor:
         hidden = signal.isnan() | self.ignored
-        # Quartered, so that no distance between two readings can overflow.
-        return self.encode(torch.where(hidden, 0.0, signal / 4), hidden)
+        return self.encode(torch.where(hidden, 0.0, signal / SHRINKAGE), hidden)
 
     def encode(self, values: Tensor, hidden: Tensor) -> Tensor:
         return torch.where(hidden, UNOBSERVED, _to_unit_peak(values, hidden))
@@ -60,7 +59,7 @@ class ArrivalEncoder(SpreadEncoder):
     kind = "arrival-encoder"
 
     def encode(self, values: Tensor, hidden: Tensor) -> Tensor:
-        untimed = hidden | (values >= NOT_REACHED / 8)
+        untimed = hidden | (values >= NOT_REACHED / (2 * SHRINKAGE))
         delays = _to_unit_peak(values - _least(values, untimed), untimed)
         earliness = torch.where(untimed, 0.0, 1 - (1 - LAST_ARRIVAL) * delays)
         return torch.where(hidden, UNOBSERVED, earliness)

@@ -12,6 +12,8 @@ TRAVEL_TABLES = 4
 
 _TABLE_LANDMARKS, _WALK_LANDMARKS = 48, 16
 _INVERSE_ROUNDS = 11
+# As a share of the range of the times.
+_TIE = 2e-3
 # Noise of a time's own, as a share of the mean variance that the edges give it.
 _OWN_NOISE = 0.05
 # No fit is taken to explain more than this share of the variance.
@@ -23,14 +25,17 @@ _FITTED_TERMS, _MOST_FREEDOM = 2.0, 40.0
 class TravelFits(nn.Module):
     """Fits `time = start + pace × distance` from every node, on a graph small enough for tables.
 
-    Each distance is fitted twice. Ordinary least squares gives the correlation. The Gaussian fit
-    knows that nearby nodes share their delays: the variance between two is taken to be their
-    resistance distance, which on a tree is the estimator of Pinto, Thiran and Vetterli (2012).
+    Each distance is fitted three times. Weighted least squares knows that some journeys vary more
+    than others. The Gaussian fit knows that nearby nodes share their delays: the variance between
+    two is taken to be their resistance distance, which on a tree is the estimator of Pinto, Thiran
+    and Vetterli (2012). A fit to the ranks of the times withstands a wrong date.
     """
 
-    width = 3 * TRAVEL_TABLES
+    width = 4 * TRAVEL_TABLES
     travel: Tensor
     """`[nodes reached, tables × sources]`, in units of about one hop."""
+    steadiness: Tensor
+    """Beside each of those, about one over its variance."""
     covariance: Tensor
     identity: Tensor
 
@@ -39,6 +44,7 @@ class TravelFits(nn.Module):
         nodes = len(graph)
         self.landmarks = Landmarks(nodes, _TABLE_LANDMARKS)
         self.register_buffer("travel", torch.zeros(nodes, TRAVEL_TABLES * nodes))
+        self.register_buffer("steadiness", torch.ones_like(self.travel))
         self.register_buffer("covariance", torch.eye(nodes))
         self.register_buffer("identity", torch.eye(self.landmarks.count), persistent=False)
 
@@ -49,9 +55,11 @@ class TravelFits(nn.Module):
         distances = self.travel[landmarks]
         centred = _centred(distances, seen)
         precision = self._precision(landmarks, seen)
-        plain = _log_likelihood(times, times, centred, centred, seen)
+        weighted = _weighted_fit(times, centred, self.steadiness[landmarks], seen)
         gaussian = _log_likelihood(times, precision @ times, centred, precision @ centred, seen)
-        estimates = torch.cat([plain, gaussian, -distances[:, 0]], dim=1)
+        ranks = _ranks(times, seen)
+        robust = _log_likelihood(ranks, ranks, centred, centred, seen)
+        estimates = torch.cat([weighted, gaussian, robust, -distances[:, 0]], dim=1)
         return estimates.reshape(-1, self.width, nodes).permute(2, 0, 1)
 
     def _precision(self, landmarks: Tensor, seen: Tensor) -> Tensor:
@@ -69,9 +77,9 @@ class TravelFits(nn.Module):
 
 
 class WalkFits(nn.Module):
-    """The correlation of the earliest times with hops and effective distance, on any graph."""
+    """How the earliest times, and their ranks, correlate with hops and effective distance."""
 
-    width = 4
+    width = 6
 
     def __init__(self, graph: Graph, steps: int) -> None:
         super().__init__()
@@ -84,8 +92,8 @@ class WalkFits(nn.Module):
         times, seen = _times(signal, landmarks)
         distances = torch.cat(self.walks(landmarks, signal.new_ones(()))).permute(1, 2, 0)
         centred = _centred(distances, seen)
-        fits = _log_likelihood(times, times, centred, centred, seen)
-        estimates = torch.cat([fits, -distances[:, 0]], dim=1)
+        fits = [_log_likelihood(x, x, centred, centred, seen) for x in (times, _ranks(times, seen))]
+        estimates = torch.cat([*fits, -distances[:, 0]], dim=1)
         return estimates.reshape(-1, self.width, nodes).permute(2, 0, 1)
 
 
@@ -97,6 +105,12 @@ def _times(signal: Tensor, landmarks: Tensor) -> tuple[Tensor, Tensor]:
     return times / (times.abs().amax(dim=1, keepdim=True) + 1e-4), seen
 
 
+def _ranks(times: Tensor, seen: Tensor) -> Tensor:
+    """From -1 to 1. Times that all but tie share their ranks, so that rounding changes little."""
+    later = ((times - times.mT) / _TIE).clamp(-1, 1)
+    return seen * (later @ seen) / seen.sum(dim=1, keepdim=True).clamp(min=1)
+
+
 def _centred(values: Tensor, seen: Tensor) -> Tensor:
     """Less the mean over the landmarks that are `seen`, and 0 at the others."""
     shares = seen / seen.sum(dim=1, keepdim=True).clamp(min=1)
@@ -106,9 +120,37 @@ def _centred(values: Tensor, seen: Tensor) -> Tensor:
 def _log_likelihood(
     times: Tensor, weighted_times: Tensor, distances: Tensor, weighted: Tensor, seen: Tensor
 ) -> Tensor:
-    """Of the best fit whose pace is positive, against no fit. A negative pace scores below 0."""
+    """Of the best fit whose pace is positive, against no fit."""
     product = (weighted_times.mT @ distances).squeeze(1)
-    sizes = ((weighted_times * times).sum(dim=1) + 1e-3) * ((weighted * distances).sum(1) + 1e-2)
+    squares = (weighted_times * times).sum(dim=1), (weighted * distances).sum(dim=1)
+    return -_freedom(seen) / 2 * _unexplained(product, *squares).log()
+
+
+def _weighted_fit(times: Tensor, distances: Tensor, weights: Tensor, seen: Tensor) -> Tensor:
+    """The same, where each source has `weights` of its own for the times."""
+    powers = torch.cat([seen, times, times.square()], dim=2).mT
+    weighted = weights * distances
+    total, time, time_squared = (powers @ weights).unbind(dim=1)
+    distance, product, _ = (powers @ weighted).unbind(dim=1)
+    distance_squared = (seen.mT @ (weighted * distances)).squeeze(1)
+    total = total + 1e-6
+    time_squared = (time_squared - time.square() / total).relu()
+    share = _unexplained(
+        product - time * distance / total,
+        time_squared,
+        (distance_squared - distance.square() / total).relu(),
+    )
+    residual = share * (time_squared + 1e-3) / (times.square().sum(dim=1) + 1e-3)
+    log_weight = (seen.mT @ weights.log()).squeeze(1) / seen.sum(dim=1).clamp(min=1)
+    return _freedom(seen) / 2 * (log_weight - residual.log())
+
+
+def _unexplained(product: Tensor, time_squared: Tensor, distance_squared: Tensor) -> Tensor:
+    """The share of the variance that a fit leaves. It is above 1 if the pace is negative."""
+    sizes = (time_squared + 1e-3) * (distance_squared + 1e-2)
     correlation = (product / sizes.clamp(min=1e-6).sqrt()).clamp(-1, 1)
-    freedom = (seen.sum(dim=1) - _FITTED_TERMS).clamp(0.5, _MOST_FREEDOM)
-    return -freedom / 2 * (1 - _BEST_FIT * correlation * correlation.abs()).log()
+    return 1 - _BEST_FIT * correlation * correlation.abs()
+
+
+def _freedom(seen: Tensor) -> Tensor:
+    return (seen.sum(dim=1) - _FITTED_TERMS).clamp(0.5, _MOST_FREEDOM)
