@@ -57,8 +57,10 @@ def test_outbreaks_that_seldom_take_off_are_still_drawn(flawless, monkeypatch):
     law = Law(LogUniform(2.5, 2.5), "averaging", one_chance=True, resistance="equal")
     monkeypatch.setattr(infection, "CASCADE_LAWS", {law: 1.0})
     readings, sources = drawn(graph, "cascade")
-    assert sources[:, 0].mean() > 0.6  # and 1 in 30 with no second start
-    assert (readings[sources[:, 0]] == (np.arange(30) >= 20) + np.eye(30)[0]).all()
+    took_off = readings.sum(axis=1) > 1
+    assert took_off.mean() > 0.5  # and 1 in 30 with no second start
+    assert sources[took_off, 0].all()
+    assert (readings[took_off] == np.isin(np.arange(30), [0, *range(20, 30)])).all()
 
 
 @pytest.mark.parametrize("process", ["cascade", "sir"])

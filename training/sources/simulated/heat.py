@@ -107,7 +107,8 @@ def _travelled(batch: SpreadBatch) -> tuple[Doubles, Indices, Doubles]:
 def _fronts(batch: SpreadBatch) -> Doubles:
     distances, _, reach = _travelled(batch)
     reach = np.minimum(reach, np.max(distances, axis=0, where=distances < np.inf, initial=1) / 2)
-    return np.exp(-(((distances / reach - 1) / batch.draw(HEAT.front_width)) ** 2))
+    widths_away: Doubles = (distances / reach - 1) / batch.draw(HEAT.front_width)
+    return np.exp(-np.square(widths_away))
 
 
 def _queues(batch: SpreadBatch) -> Doubles:

@@ -6,7 +6,7 @@ had from infectious parents exceeds its resistance.
 
 import numpy as np
 
-from upriver.models.arrays import Doubles, Mask
+from upriver.models.arrays import Doubles
 from upriver.models.graph.reach import Matrix
 from upriver.models.nn.operators.shift_matrices import SHIFTS
 from upriver.training.sources.simulated.batch import SpreadBatch
@@ -49,9 +49,9 @@ def _outbreaks(
     fewest, most, last_step = _when_observed(batch)
     may_restart = batch.sources.sum(axis=0) == 1
 
-    reached, infectious = batch.sources * 1.0, batch.sources * 1.0
+    reached, infectious = np.array([batch.sources] * 2, np.float64)
     exposure, ages = np.zeros(shape), np.zeros(batch.rows)
-    going: Mask = batch.sources.any(axis=0)
+    going = batch.sources.sum(axis=0) > 0
     for _ in range(INFECTION.most_steps):
         exposure += going * rate * (weights @ infectious)
         ill = -np.expm1(-exposure) if as_chances else exposure > resistance

@@ -98,7 +98,8 @@ class Simulator:
             if random.random() < SPREADS.missing_edges:
                 weights = weights + self._missing_edges(weights)
         steps = int(LogUniform(1, self._steps + 1).draw_array(random, 1)[0])
-        origins = self._eligible * (self._strengths if random.random() < self._at_hubs else 1.0)
+        at_hubs = random.random() < self._at_hubs
+        origins = np.where(self._eligible, self._strengths if at_hubs else 1.0, 0.0)
         origins /= origins.sum()
         return SpreadBatch(
             _with_mean_one(weights),
