@@ -38,7 +38,10 @@ def large_levels(values: NDArray[Any]) -> Doubles | None:
     if not large.any():
         return None
     unit = 10 ** np.ceil(np.log10(np.where(spread > 0, spread, 1)))
-    return np.where(large, np.round(level / unit) * unit, 0)
+    rounded = np.round(level / unit) * unit
+    # Were all readings above it, models would take it for a zero that they cannot fall below.
+    too_low = ~(sample < rounded).any(axis=0) & ~steady
+    return np.where(large, rounded + unit * too_low, 0)
 
 
 def _middle(values: Doubles) -> Doubles:

@@ -15,9 +15,11 @@ from upriver.models.graph.graph import Graph
 from upriver.models.scores import Scores
 from upriver.training.core.trained import HeldOut, TrainedModel
 from upriver.training.diffusion import train_diffusion
+from upriver.training.forecast import train_forecast
 from upriver.training.options import TrainingOptions
 from upriver.training.report import write_report
 from upriver.training.report.diagnostics import diagnostics_of
+from upriver.training.report.forecast_charts import against_actual
 from upriver.training.sources import train_source
 
 MARKUP = "<script>alert(1)</script>"
@@ -162,3 +164,11 @@ def test_no_edge_runs_through_a_node():
 
 def test_a_deep_graph_is_drawn_no_wider_than_a_page():
     assert picture(chain([f"gauge {number}" for number in range(48)])).get_figwidth() < 12
+
+
+def test_a_forecast_is_drawn_at_its_true_level():
+    values = 1e10 + np.random.default_rng(0).normal(size=(40, 2))
+    options = TrainingOptions(arch="smoothing", quiet=True)
+    model = train_forecast(chain("ab"), signals=values, horizon=1, options=options)
+    (axes,) = against_actual(model.backtest, 1, model.manifest.output_levels).axes
+    np.testing.assert_allclose(axes.lines[1].get_ydata(), values[32:, 1], rtol=0, atol=1e-4)

@@ -38,15 +38,18 @@ def nodes_to_draw(test: "Backtest") -> dict[str, int]:
     return {ranks[rank]: int(order[rank]) for rank in sorted(ranks)}
 
 
-def against_actual(test: "Backtest", node: int) -> Figure:
-    """The furthest step that the latest origins can be checked on, with its interval."""
+def against_actual(test: "Backtest", node: int, levels: Sequence[float]) -> Figure:
+    """The furthest step that the latest origins can be checked on, with its interval.
+
+    `levels` are those that training subtracted, if it did.
+    """
     checked = (~np.isnan(test.actual)).any(axis=(0, 2))
     step, latest = int(np.flatnonzero(checked)[-1]), slice(-_ORIGINS_DRAWN, None)
     times = test.history.readings.times
     origins = test.origins + 1 if times is None else times[test.origins]
     when = test.history.timeline.after(origins[latest], step + 1)[:, step]
     forecast, lower, upper, actual = (
-        values[latest, step, node]
+        values[latest, step, node].astype(np.float64) + (levels[node] if levels else 0)
         for values in (test.forecast, test.lower, test.upper, test.actual)
     )
     figure = Figure(figsize=(10.8, 2.4))

@@ -96,6 +96,17 @@ def test_only_what_has_been_negative_is_predicted_negative(window):
     assert prediction[:, -1].max() < -20
 
 
+def test_a_large_level_is_no_floor():
+    """It rounds to just below all the readings, which then look as if they were never negative."""
+    table = 1e10 + np.random.default_rng(0).uniform(0.1, 8, (100, 6))
+    table[:, -1] = table[:, 0]
+    model = trained(table, arch="linear")
+    lower_down = table - 20
+    prediction, _, _ = answers(model, np.float32(lower_down - model.manifest.levels))
+    in_full = np.float64(prediction) + model.manifest.output_levels
+    np.testing.assert_allclose(in_full[:, -1], lower_down[:, -1], rtol=0, atol=0.1)
+
+
 @with_and_without_a_window
 def test_one_wild_cell_costs_little_wherever_it_is(window, caplog):
     table, unseen = flows(120, spread=0.2), flows(500, seed=1, spread=0.2)
