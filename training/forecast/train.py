@@ -20,6 +20,7 @@ from upriver.training.core.arguments import check_measurement, options_or_defaul
 from upriver.training.core.centring import centred_table
 from upriver.training.core.environment import training_on
 from upriver.training.core.jobs import run_jobs
+from upriver.training.core.memory import require_memory
 from upriver.training.core.progress import Progress
 from upriver.training.core.rows import Rows
 from upriver.training.core.selection import Fit
@@ -67,6 +68,7 @@ def train_forecast(
     with training_on(named, options) as structure:
         table = read_table(signals, structure.graph, table_options, other_columns=drivers)
         table.require(structure.graph.nodes)
+        require_memory(structure.graph, len(table.values), options, len(table.measurements))
         table, levels = centred_table(table)
         history = history_of(table, int(horizon), measurement, drivers)
         del table  # as large as the history

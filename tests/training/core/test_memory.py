@@ -10,6 +10,7 @@ from tests.support.shapes import shaped_dag
 from upriver.models.errors import InputError
 from upriver.training.core import machine, memory
 from upriver.training.diffusion import train_diffusion
+from upriver.training.forecast import train_forecast
 from upriver.training.options import TrainingOptions
 
 GRAPH = shaped_dag("random", 2_000)
@@ -46,6 +47,12 @@ def test_too_many_rows_are_refused_with_the_number_that_fits(container):
     train(rows, arch="filter")
     with pytest.raises(InputError, match=f"at most {rows // 2} rows"):
         memory.require_memory(GRAPH, rows, TrainingOptions(), measurements=2)
+
+
+def test_a_forecast_of_too_many_rows_is_refused_too(container):
+    container(520_000_000)
+    with pytest.raises(InputError, match=r"200 rows needs about 0\.5 GB.*at most \d+ rows"):
+        train_forecast(GRAPH, signals=SIGNALS, horizon=1)
 
 
 # Prints the process's peak in kB after a tiny job, which loads the libraries, and after a real one.
