@@ -23,6 +23,9 @@ def _leaderboard_lines(manifest: "Manifest") -> Iterator[str]:
         width = _names_width(manifest)
         for trial in manifest.leaderboard:
             yield f"  {trial.name:<{width}} {trial.loss:<12.4g}{trial.score:.4g}"
+        chosen, runner_up = manifest.leaderboard[:2]
+        if manifest.task != "source" and runner_up.score < chosen.score:
+            yield "The first was chosen: the others' lead on these rows alone may not last."
 
 
 def score_lines(manifest: "Manifest") -> Iterator[str]:
@@ -30,7 +33,8 @@ def score_lines(manifest: "Manifest") -> Iterator[str]:
         return
     name, better = metric_name(scores.metric), "lower" if scores.lower_is_better else "higher"
     rows = f"{scores.rows:,} {'simulated rows' if scores.simulated else 'rows'}"
-    yield f"Held-out {name} on {rows} ({better} is better):"
+    kind = "Validation" if manifest.forecast else "Held-out"
+    yield f"{kind} {name} on {rows} ({better} is better):"
     width = _names_width(manifest)
     yield f"  {manifest.architecture.name:<{width}} {scores.model:<12.4g}this model"
     for baseline, score in scores.baselines.items():

@@ -5,16 +5,18 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from upriver.models.data.tensors import Signature
-from upriver.models.data.timeline import Timeline
+from upriver.models.data.timeline import DAY, WEEK, YEAR, Timeline
 
 # Another seed moves a network's error by about this share.
 _NOTICEABLE = 0.01
+_CALENDAR = {"a day": DAY, "a week": WEEK, "a year": YEAR}
 
 
 class Forecasting(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     timeline: Timeline
+    last_clock: float = Field(0.0, description="The `timeline`'s clock at the last training row.")
     drivers: tuple[str, ...] = Field((), description="Measurements that may be known ahead.")
     shared_drivers: tuple[str, ...] = Field(
         (), description="Those of the `drivers` that have one value for all nodes."
@@ -37,8 +39,7 @@ class Forecasting(BaseModel):
         """What training chose, in words."""
         seasons = "no seasons"
         if self.seasons:
-            periods = " and ".join(f"{period:.5g}" for period in self.seasons)
-            seasons = f"seasons of {periods} steps"
+            seasons = f"seasons of {' and '.join(map(self._in_words, self.seasons))}"
             if self.weekends_apart:
                 seasons += ", with weekends apart"
         sentences = [f"Chose a window of {window} steps, a {self.scale} scale, and {seasons}."]
@@ -49,6 +50,11 @@ class Forecasting(BaseModel):
         if self.drivers:
             sentences.append(f"The scores take the coming {', '.join(self.drivers)} as known.")
         return " ".join(sentences)
+
+    def _in_words(self, period: float) -> str:
+        spans = _CALENDAR if self.timeline.kind == "dates" else {}
+        names = [name for name, span in spans.items() if self.timeline.steps_in(span) == period]
+        return f"{period:.5g} steps" + (f" ({names[0]})" if names else "")
 
     def graph_gain(self) -> str:
         if self.with_graph is None or not self.without_graph:

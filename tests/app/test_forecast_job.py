@@ -72,7 +72,7 @@ def model(folder):
 
 def test_training_says_what_it_chose_and_how_well_it_did(folder):
     printed = (folder / "printed").read_text()
-    for words in ("seasons of 7 steps", "What the graph added", "seasonal mean", "ridge on lags"):
+    for words in ("of 7 steps (a week)", "What the graph added", "seasonal mean", "ridge on lags"):
         assert words in printed
     assert "Forecasts against what happened" in (folder / "river.upriver.html").read_text()
 
@@ -100,6 +100,13 @@ def test_the_command_line_forecasts_and_scores_from_a_time(folder, model):
     assert in_python["relative error"] == pytest.approx(expected, rel=1e-3)
     verdict = output_of("evaluate", *common)
     assert ("add --known-drivers" in verdict, "worse here" in verdict) == (True, False)
+
+
+def test_a_score_on_rows_that_the_model_learned_from_says_so(model, caplog):
+    evaluate(model, signals=FRAME, start=START)
+    assert "flatters" not in caplog.text
+    evaluate(model, signals=FRAME, start=str(DAYS[TRAINED - 11]))
+    assert "learned from what followed 10 of these" in caplog.text
 
 
 @pytest.mark.parametrize("row", [TRAINED - 1, TRAINED + 20])

@@ -29,7 +29,7 @@ class Progress:
 def progress_bar(title: str, quiet: bool) -> Iterator[Progress]:
     """A bar on standard error. Where that is no terminal, it is printed once, when it is full."""
     bar = rich.progress.Progress(
-        rich.progress.TextColumn("{task.description:<16}"),
+        rich.progress.TextColumn("{task.description:<24}"),
         rich.progress.BarColumn(),
         rich.progress.TimeElapsedColumn(),
         rich.progress.TextColumn("{task.fields[loss]}"),

@@ -147,9 +147,10 @@ def _refitted(
     features = setup.features(length)
     rows, members = rows_to_learn(setup, features), comparison.blend.medians
     slowest_first = sorted(members, key=lambda name: name not in NETWORKS)
-    jobs = {name: partial(_again, comparison.entries[name].fit, rows) for name in slowest_first}
+    titles = {name: f"{name}, all rows" for name in slowest_first}
+    jobs = {titles[name]: partial(_again, comparison.entries[name].fit, rows) for name in titles}
     bodies = run_jobs(jobs, setup.structure, rows, options)
-    network = ForecastNetwork(features, *(bodies[name] for name in members))
+    network = ForecastNetwork(features, *(bodies[titles[name]] for name in members))
     network.shares = comparison.blend.shares()
     if features.drivers:
         network.widening[0] = comparison.widening
@@ -166,6 +167,7 @@ def _facts(setup: ForecastSetup, comparison: Comparison) -> Forecasting:
     history, errors = setup.history, {trial.name: trial.score for trial in comparison.leaderboard}
     return Forecasting(
         timeline=history.timeline,
+        last_clock=history.clock[-1],
         drivers=tuple(history.readings.measurements[index] for index in history.drivers),
         shared_drivers=history.shared_drivers,
         scale="logarithmic" if setup.scaling.logarithmic else "linear",

@@ -14,15 +14,19 @@ from upriver.app.tasks.forecast.inputs import ForecastReader
 from upriver.app.tasks.options import EvaluateOptions, Evaluation, PredictOptions
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.forecasts import Outcomes, carried_forward, steps_after
+from upriver.models.data.readings import Moments
 from upriver.models.data.timeline import as_text
 from upriver.models.data.windows import Windows
 from upriver.models.errors import InputError
 from upriver.models.metrics import coverage
+from upriver.models.notices import NoticeLog
 
 if TYPE_CHECKING:
     from upriver.app.client import ServedModel
     from upriver.app.inference.predictor import Predictor
     from upriver.app.tasks.forecast.tables import ForecastTable
+
+log = NoticeLog(__name__)
 
 
 def columns(model: "Predictor | ServedModel", options: PredictOptions) -> Columns:
@@ -66,6 +70,7 @@ def evaluate(model: "Predictor", options: EvaluateOptions) -> Evaluation:
     )
     assert answer.lower is not None
     assert answer.upper is not None
+    _report_learned_origins(manifest, answer.origins)
     by_step = enumerate(outcomes.by_step(answer.forecast).tolist(), start=1)
     scores = {
         "relative error": outcomes.relative_error(answer.forecast),
@@ -74,6 +79,21 @@ def evaluate(model: "Predictor", options: EvaluateOptions) -> Evaluation:
         "interval coverage": coverage(answer.lower, answer.upper, outcomes.actual),
     }
     return Evaluation(len(answer.forecast), scores)
+
+
+def _report_learned_origins(manifest: Manifest, origins: Moments) -> None:
+    """Only dates tell: plain numbers may count the steps of another run."""
+    facts = manifest.forecast
+    if facts is None or facts.timeline.kind != "dates" or not facts.timeline.places(origins):
+        return
+    clock = facts.timeline.clock(origins)
+    if learned := int(((clock >= 0) & (clock < facts.last_clock)).sum()):
+        log.warning(
+            "The model learned from what followed %s of these %s origins, which flatters its "
+            "score. For a fair one, give later rows, and their first time as `start`.",
+            f"{learned:,}",
+            f"{len(origins):,}",
+        )
 
 
 def _outcomes(manifest: Manifest, windows: Batch) -> Outcomes:
