@@ -42,9 +42,11 @@ def _diagnosis_lines(title: str, diagnosis: dict[str, Any]) -> list[str]:
     lines = [f"{title}: the likely cause is {with_chance(top)}."]
     if "before" in top and "began" in top:
         after = f"{top['after']:,.6g}" if "after" in top else "no readings"
-        change = f"from {top['before']:,.6g} to {after}"
+        change = f"went from {top['before']:,.6g} to {after}"
+        if "noise_ratio" in top:
+            change = f"grew {top['noise_ratio']:g} times noisier around {top['before']:,.6g}"
         began = top["began"][:19].replace("T", " ")
-        lines.append(f"Its {top['measurement']} went {change} at {began} UTC.")
+        lines.append(f"Its {top['measurement']} {change} at {began} UTC.")
     if len(path := diagnosis["paths"].get(top["node"], ())) > 1:
         lines.append(f"Path: {' → '.join(path)}")
     if likely := [with_chance(one) for one in others if one["probability"] >= _WORTH_NAMING]:

@@ -6,6 +6,8 @@ from upriver.app.tasks.columns import Column, Columns
 from upriver.app.tasks.sources.answer import FINDING_FIELDS, Sources
 from upriver.app.tasks.sources.findings import Finding
 
+_ONLY_IF_USED = ("member", "noise_ratio")
+
 
 def answer_columns(answer: Sources) -> Columns:
     """A rank that `alerted` leaves no node for has an empty name and probability 0.
@@ -15,8 +17,9 @@ def answer_columns(answer: Sources) -> Columns:
     columns: Columns = {}
     findings: Columns = {}
     rows, names = np.arange(len(answer.top)), np.array(answer.nodes, dtype=object)
-    has_members = any(one.member for own in answer.findings or () for one in own.values())
-    fields = [field for field in FINDING_FIELDS if has_members or field != "member"]
+    every = [one for own in answer.findings or () for one in own.values()]
+    unused = [field for field in _ONLY_IF_USED if not any(getattr(one, field) for one in every)]
+    fields = [field for field in FINDING_FIELDS if field not in unused]
     answered = True if answer.possible is None else answer.possible.any(axis=1)
     for rank, nodes in enumerate(answer.top.T, start=1):
         possible = True if answer.possible is None else answer.possible[rows, nodes]
@@ -43,6 +46,6 @@ def answer_columns(answer: Sources) -> Columns:
 
 def _column(found: list[Finding | None], field: str) -> Column:
     cells = [one and getattr(one, field) for one in found]
-    if field in ("before", "after"):
+    if field in ("before", "after", "noise_ratio"):
         return np.array(cells, np.float64)
     return ["" if cell is None else str(cell) for cell in cells]

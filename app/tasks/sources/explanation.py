@@ -11,6 +11,7 @@ from upriver.models.data.statistics import mean
 from upriver.models.errors import InputError
 
 _MOST_PATH_STEPS = 4_000_000
+# Members whose units differ by no more than this factor count as having one unit.
 _ALIKE = 2
 
 

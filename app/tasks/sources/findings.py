@@ -4,6 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from upriver.app.tasks.sources.change_points import (
+    early_rows,
+    level_and_change,
+    middle,
+    noise_ratio,
+)
 from upriver.models.arrays import Doubles, Floats
 from upriver.models.data.members import Members
 from upriver.models.data.readings import Readings
@@ -11,17 +17,12 @@ from upriver.models.data.statistics import Series, median, root_mean_square
 from upriver.models.graph.merge import members
 from upriver.models.incidents.incident import Incident, precise
 
-# A reading has left its level when it is this many spreads away, and this share of the peak.
-_SPREADS_AWAY = 2.0
-_SHARE_OF_PEAK = 0.1
-_SMALLEST_SPREAD = 0.01
-"""As a share of the level."""
+# As a share of the level.
+_LEAST_NOISE = 0.01
 _DIGITS = 7
-_FIRST_PART = 3
-"""Without a baseline, the first third of a window stands in for one."""
-# Failing that, so many rows do, for a change of so many typical steps.
-_FIRST_ROWS, _CLEAR_STEPS = 2, 8
 _ROWS_TO_BE_DOWN = 3
+# In evidence: a blip of one row gives way to a lasting change that is no further behind.
+_NEARLY_AS_STRONG = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,10 +35,8 @@ class Finding:
     """A typical reading while it lasted. None for a series that went silent."""
     member: str | None = None
     """Of a merged cycle, the member that these readings belong to."""
-
-
-def early_rows(values: Series) -> Series:
-    return values[: max(1, len(values) // _FIRST_PART)]
+    noise_ratio: float | None = None
+    """Where the readings swing to both sides of their level: how many times wider than before."""
 
 
 def movement(incident: Incident, nodes: slice | list[int]) -> Doubles:
@@ -45,7 +44,7 @@ def movement(incident: Incident, nodes: slice | list[int]) -> Doubles:
     now = precise(incident.during)[:, nodes]
     usual = early_rows(now) if incident.before is None else precise(incident.before)[:, nodes]
     level = median(usual).astype(np.float64)
-    spread = root_mean_square(usual - level) + _SMALLEST_SPREAD * np.abs(level)
+    spread = root_mean_square(usual - level) + _LEAST_NOISE * np.abs(level)
     moved: Doubles = root_mean_square(now - level) / np.fmax(spread, np.finfo(np.float32).tiny)
     return np.nan_to_num(moved)
 
@@ -72,68 +71,50 @@ def finding(
     strength = (
         evidence if evidence is not None and evidence.any() else movement(incident, [node])[0]
     )
-    measurement = int(np.where(has_readings, strength, -1).argmax())
-    usual = np.empty(0) if before is None else _observed(precise(before)[:, node, measurement])
-    return _described(during, node, measurement, usual)
+    strength = np.where(has_readings, strength, -np.inf)
+    strong = np.argsort(-strength, kind="stable")[
+        : (strength >= strength.max() - _NEARLY_AS_STRONG).sum()
+    ]
+    first, rows = _described(incident, node, int(strong[0]))
+    if rows != 1:
+        return first
+    others = (_described(incident, node, int(measurement)) for measurement in strong[1:])
+    return next((found for found, rows in others if rows > 1), first)
 
 
-def silence(during: Readings, measurement: int) -> Finding:
+def silent_throughout(during: Readings, measurement: int) -> Finding:
     """For a node that has no readings, in a window without a baseline."""
     is_due = ~np.isnan(during.values[:, :, measurement]).all(axis=1)
     return Finding(during.measurements[measurement], _time(during, int(is_due.argmax())))
 
 
-def _described(during: Readings, node: int, measurement: int, usual: Series) -> Finding:
+def _described(incident: Incident, node: int, measurement: int) -> tuple[Finding, int]:
+    """With the number of rows that the change lasted."""
+    during, before = incident.during, incident.before
     name, series = during.measurements[measurement], precise(during)[:, node, measurement]
     rows, now = np.flatnonzero(~np.isnan(series)), _observed(series)
-    has_baseline = len(usual) > 0
-    level, change = _level_and_change(now, usual)
-    # Other nodes show in which rows this measurement was due.
-    due = np.flatnonzero(~np.isnan(during.values[:, :, measurement]).all(axis=1))
-    missed = due[due > rows[-1]] if len(rows) else due
+    usual = now[:0] if before is None else _observed(precise(before)[:, node, measurement])
+    level, change = level_and_change(now, usual)
+    # Other nodes show in which later rows this measurement was due.
+    end = rows[-1] + 1 if len(rows) else 0
+    missed = end + np.flatnonzero(~np.isnan(during.values[end:, :, measurement]).all(axis=1))
     is_down = len(missed) >= _ROWS_TO_BE_DOWN and np.isnan(during.values[missed, node]).all()
     if change is not None and not (is_down and len(missed) > len(now[change])):
-        moved = now[change]
-        typical = moved[np.argsort(np.abs(moved - level))[len(moved) // 2]]
+        moved, since = now[change], now[change.start :]
+        ratio = noise_ratio(since, usual if len(usual) else now[: change.start], level)
+        typical = (
+            middle(since) if ratio else moved[np.argsort(np.abs(moved - level))[len(moved) // 2]]
+        )
         began = _time(during, rows[change.start])
-        return Finding(name, began, _number(level), _number(typical))
+        return Finding(name, began, _number(level), _number(typical), noise_ratio=ratio), len(moved)
     if not len(rows) or len(missed) > 1:
-        return Finding(name, _time(during, missed[0]) if len(missed) else None, _number(level))
-    return Finding(name, None, _number(level) if has_baseline else None, _number(_middle(now)))
-
-
-def _level_and_change(now: Series, baseline: Series) -> tuple[np.floating, slice | None]:
-    usual = baseline if len(baseline) else early_rows(now)
-    level = _middle(usual)
-    change = _change(now, usual, level) if len(now) else None
-    if change is None and not len(baseline) and len(usual) > _FIRST_ROWS:
-        # The change may have begun among the rows that stood in for the baseline.
-        first = now[:_FIRST_ROWS]
-        clear = _CLEAR_STEPS * np.median(np.abs(np.diff(now.astype(np.float64))))
-        earlier = _change(now, first, _middle(first))
-        if earlier and earlier.start and np.abs(now[earlier] - _middle(first)).max() > clear:
-            return _middle(first), earlier
-    return level, change
-
-
-def _change(now: Series, usual: Series, level: np.floating) -> slice | None:
-    """The run of rows that lies farthest from the level, by Page's cumulative sum."""
-    away = np.abs(now.astype(np.float64) - level)
-    spread = np.sqrt(np.mean(np.square(usual.astype(np.float64) - level)))
-    allowance = max(_SPREADS_AWAY * spread, _SHARE_OF_PEAK * away.max())
-    sums = np.r_[0, np.cumsum(away - allowance)]
-    rises = sums - np.minimum.accumulate(sums)
-    end = int(rises.argmax())
-    return slice(int(sums[:end].argmin()), end) if rises[end] > _SPREADS_AWAY * spread else None
+        began_to_miss = _time(during, missed[0]) if len(missed) else None
+        return Finding(name, began_to_miss, _number(level)), len(missed)
+    return Finding(name, None, _number(level) if len(usual) else None, _number(middle(now))), 0
 
 
 def _observed(series: Series) -> Series:
     return series[~np.isnan(series)]
-
-
-def _middle(values: Series) -> np.floating:
-    middle: np.floating = np.sort(values)[(len(values) - 1) // 2]
-    return middle
 
 
 def _number(value: np.floating) -> float:

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from upriver.app.inference.window_parser import SizeCheck
-from upriver.app.tasks.sources.findings import early_rows, movement
+from upriver.app.tasks.sources.change_points import early_rows
+from upriver.app.tasks.sources.findings import movement
 from upriver.models.arrays import Floats, Indices, Mask
 from upriver.models.data.levels import large_levels
 from upriver.models.data.statistics import median

@@ -11,7 +11,7 @@ from upriver.app.inference.window_parser import SizeCheck
 from upriver.app.tasks.sources import explanation
 from upriver.app.tasks.sources.alerted import Alerted, alerted_positions, for_each_row
 from upriver.app.tasks.sources.answer import Sources
-from upriver.app.tasks.sources.findings import Finding, finding, silence
+from upriver.app.tasks.sources.findings import Finding, finding, silent_throughout
 from upriver.app.tasks.sources.new_services import NewServices, new_names
 from upriver.app.tasks.sources.observed import Observed
 from upriver.app.tasks.sources.silence import silent_measurement
@@ -220,7 +220,7 @@ class SourceQuery:
             if one := finding(incident, place, own, self._model.manifest.members):
                 found[name] = one
             elif missed is not None and node == sources.top[row, 0]:
-                found[name] = silence(incident.during, missed)
+                found[name] = silent_throughout(incident.during, missed)
         return found
 
 

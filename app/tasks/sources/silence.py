@@ -7,7 +7,7 @@ from upriver.models.arrays import Mask
 from upriver.models.bundle.manifest import Manifest
 
 _FEWEST_ROWS = 3
-_MOST = 0.5
+_MAJORITY = 0.5
 
 
 def silent_measurement(manifest: Manifest, observed: Observed, row: int, node: int) -> int | None:
@@ -18,7 +18,7 @@ def silent_measurement(manifest: Manifest, observed: Observed, row: int, node: i
     heard, usual = ~np.isnan(window), _usually_heard(manifest, observed, row)
     others = np.delete(usual, node, axis=0).sum(axis=0)
     # A request about a few nodes leaves the rest out, so most of the others must report.
-    due_rows = ((heard & usual).sum(axis=1) > _MOST * others).sum(axis=0)
+    due_rows = ((heard & usual).sum(axis=1) > _MAJORITY * others).sum(axis=0)
     missed = np.where(usual[node], due_rows, 0)
     return int(missed.argmax()) if missed.max() >= _FEWEST_ROWS else None
 
@@ -29,7 +29,7 @@ def _usually_heard(manifest: Manifest, observed: Observed, row: int) -> Mask:
     if observed.baseline is not None:
         heard = ~np.isnan(observed.baseline[row % len(observed.baseline)])
         if heard.any():
-            return np.asarray(heard.sum(axis=0) > _MOST * heard.any(axis=1).sum(axis=0))
+            return np.asarray(heard.sum(axis=0) > _MAJORITY * heard.any(axis=1).sum(axis=0))
     if manifest.ranges is None:
         return np.zeros(shape, np.bool_)
     return ~np.isnan(np.array(manifest.ranges.low, np.float64)).reshape(shape)

@@ -17,10 +17,11 @@ _SPREADS_TO_HAVE_MOVED = 5.0
 # Less will do where the ancestors offer nothing: there are none, or none moved this far.
 _SPREADS_WITHOUT_A_RIVAL = 2.5
 # The network's own probability outside the ancestors, past which the alert is not the last word.
-_CLEARLY_OUTSIDE, _LIKELY = 0.9, 0.5
+_CLEARLY_OUTSIDE, _OUTSIDE_A_LONE_ALERT = 0.9, 0.5
 _LEAST_PROBABILITY_NAMED = 0.05
 # The most probability that goes outside: where the ancestors offer a source, and where they do not.
 _SOME_DOUBT, _MUCH_DOUBT = 0.4, 0.6
+_JUST_UNDER = 0.99
 
 
 @dataclass(slots=True)
@@ -106,7 +107,7 @@ def _allow_for_doubt(
         share = min(share, _MUCH_DOUBT)
     else:  # the best ancestor stays first
         best = probabilities.max()
-        share = min(share, _SOME_DOUBT, 0.99 * best / (best + weights.max()))
+        share = min(share, _SOME_DOUBT, _JUST_UNDER * best / (best + weights.max()))
     probabilities *= 1 - share
     probabilities[outside] = share * weights
     ranking.possible[row, outside] = ranking.has_doubts[row] = True
@@ -149,4 +150,5 @@ def _probable_outside(
     if spreads is not None:
         weights[spreads < _SPREADS_TO_HAVE_MOVED] = 0
     share = float(weights.sum() / max(free.sum(), 1))
-    return share if share > _CLEARLY_OUTSIDE or (alone and weights.max() > _LIKELY) else 0, weights
+    is_clear = share > _CLEARLY_OUTSIDE or (alone and weights.max() > _OUTSIDE_A_LONE_ALERT)
+    return share if is_clear else 0, weights

@@ -35,6 +35,8 @@ class RankedSource(AnswerSchema):
     """A typical reading while it lasted. It is absent for a series that went silent."""
     member: str = ""
     """Of a merged cycle, the member that these readings belong to."""
+    noise_ratio: float = 0
+    """Where the readings swing to both sides of their level: how many times wider than before."""
 
 
 class TimeSeries(AnswerSchema):

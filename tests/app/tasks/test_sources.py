@@ -80,6 +80,23 @@ def test_without_a_baseline_an_early_onset_is_found(slow, rows):
     assert (found.began, found.before, found.after) == pytest.approx((4, 50, 150), abs=2)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_wider_noise_is_told_from_a_shift(slow, seed):
+    before, during = np.random.default_rng(seed).standard_normal((2, 80))
+    since = np.arange(80) >= 20
+    windows = [{"db": 50 + during * (1 + 7 * since)}, {"db": 50 + during + 8 * since}]
+    answer = slow.sources(windows=windows, baseline={"db": 50 + before}, top_k=5)
+    noisier, shifted = (findings["db"] for findings in answer.findings)
+    assert (noisier.began, noisier.after) == (pytest.approx(20, abs=2), pytest.approx(50, abs=3))
+    assert (noisier.noise_ratio, shifted.noise_ratio) == (pytest.approx(8, rel=0.3), None)
+
+
+def test_a_blip_gives_way_to_a_lasting_change_that_is_nearly_as_large(shop):
+    window = {"brook": {"cpu": [3, 3, 27, 3, 3, 3], "latency": [5, 5, 5, 12, 12, 12]}}
+    answer = shop.sources(window=window, baseline={"brook": {"cpu": [3] * 3, "latency": [5] * 3}})
+    assert answer.findings[0]["brook"] == Finding("latency", 3, 5, 12)
+
+
 def test_a_lasting_silence_outranks_a_blip_before_it(slow):
     window = {"db": [50, 70, 50, 50] + [None] * 8, "web": [50] * 12}
     answer = slow.sources(window=window, baseline={"db": [50] * 5, "web": [50] * 5})

@@ -47,13 +47,14 @@ function headline({ sources: [first], unusual }) {
   ];
 }
 
-function finding({ measurement, member, began, before, after }) {
+function finding({ measurement, member, began, before, after, noise_ratio: ratio }) {
   if (!measurement) return "";
   const name = measurement === UNNAMED ? "reading" : measurement;
   const subject = member ? `The ${name} of ${member}` : `Its ${name}`;
   const when = began === undefined ? "" : `, starting at ${rowTime(began)}`;
   const format = apart(before ?? after, after ?? before);
   if (after === undefined) return `${subject} went silent${when}.`;
+  if (ratio) return `${subject} grew ${ratio} times noisier around ${format(before)}${when}.`;
   if (before === undefined || before === after) return `${subject} is about ${format(after)}.`;
   const verb = after > before ? "rose" : "fell";
   return `${subject} ${verb} from ${format(before)} to ${format(after)}${when}.`;
