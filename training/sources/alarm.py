@@ -15,7 +15,7 @@ _LEAST_SHARE_ABOVE_NORMAL = 0.75
 _LEAST_SHARE_ABOVE_NOISE = 0.9
 
 _FALSE_ALARMS = 0.02
-_PRIOR_LOG_ODDS = math.log(1 / 9), math.log(3)
+_LEAST_ODDS = 1 / 9
 # In log odds: the quantile of a few hundred readings is itself uncertain.
 _MARGIN = 0.5
 
@@ -31,7 +31,7 @@ def fit_alarm(feed: Feed, evidence: Tensor) -> Calibration | None:
         if feed.normal_inputs is None:
             return alarm
         _, normal = run_scorer(feed.learned.scorer, feed.normal_inputs)
-        return _with_few_false_alarms(alarm, incidents, normal)
+        return _with_few_false_alarms(alarm, incidents, normal, feed.most_odds)
     if feed.learned.gives_log_odds and (~incidents).sum() < _FEWEST_NORMAL_CASES:
         above_noise = (evidence[incidents] > 0).float().mean()
         if above_noise >= _LEAST_SHARE_ABOVE_NOISE:
@@ -55,9 +55,11 @@ def _stand_out(incidents: Tensor, normal: Tensor) -> bool:
     return bool((incidents > normal.quantile(0.5)).float().mean() >= _LEAST_SHARE_ABOVE_NORMAL)
 
 
-def _with_few_false_alarms(alarm: Calibration, incidents: Tensor, normal: Tensor) -> Calibration:
+def _with_few_false_alarms(
+    alarm: Calibration, incidents: Tensor, normal: Tensor, most_odds: float
+) -> Calibration:
     """Replace the cases' own odds of an incident with the highest that `normal` evidence allows."""
     offset = alarm.offset - math.log((incidents.sum() + 1) / ((~incidents).sum() + 1))
     highest = alarm.factor * seldom_exceeded(normal) + offset
-    prior = float((-highest - _MARGIN).clamp(*_PRIOR_LOG_ODDS))
+    prior = float((-highest - _MARGIN).clamp(math.log(_LEAST_ODDS), math.log(most_odds)))
     return Calibration(alarm.factor, offset + prior)

@@ -45,7 +45,7 @@ class Learned:
     curves: dict[str, Sequence[float]]
     leaderboard: tuple[Trial, ...] = ()
     refitted: SourceScorer | None = None
-    """The same, having seen the calibration cases too. It is the one that is tested."""
+    """What is tested, if not that: the same having seen the calibration cases too, say."""
     final: SourceScorer | None = None
     """The same, having seen everything. It is the one that is shipped."""
     gives_log_odds: bool = False
@@ -67,6 +67,8 @@ class Feed:
     """False if a case with no source might be an incident that nobody labelled."""
     normal_inputs: Sequence[Tensor] | None = None
     """Real normal readings, few of which may raise the alarm."""
+    most_odds: float = 3.0
+    """The highest prior odds of an incident that the alarm may take, however calm those are."""
     facts: Mapping[str, Any] = field(default_factory=dict)
     """More fields of the manifest, such as `measurements`."""
 

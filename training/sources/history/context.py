@@ -10,8 +10,11 @@ from upriver.training.sources.history.edges import EdgeIndex
 from upriver.training.sources.history.priors import CONTEXT, FAULTS, REPORTING
 
 
-def gains_and_losses(effects: Tensor, sources: Tensor) -> tuple[Tensor, Tensor]:
-    """`[2, rows, nodes, 1]`, for the window and the baseline: who begins to report, who ends."""
+def gains_and_losses(effects: Tensor, sources: Tensor, flakiness: Tensor) -> tuple[Tensor, Tensor]:
+    """`[2, rows, nodes, 1]`, for the window and the baseline: who begins to report, who ends.
+
+    `flakiness` is each node's chance of being lost where only a few are.
+    """
     rows, nodes = shape = sources.shape
     busier = happens(torch.rand(rows, 1) * happens(REPORTING.busier, rows, 1), *shape)
     affected = effects.abs().amax(dim=2) > FAULTS.noticeable
@@ -20,6 +23,7 @@ def gains_and_losses(effects: Tensor, sources: Tensor) -> tuple[Tensor, Tensor]:
     affected[0] |= sources & happens(REPORTING.source_reports, rows, 1)
 
     lost_share = REPORTING.lost_share.draw(rows, 1) * happens(REPORTING.lossy, rows, 1)
+    lost_share = lost_share.where(lost_share > REPORTING.few_lost, lost_share * flakiness)
     lost_once_share = REPORTING.lost_once_share * happens(REPORTING.lossy_once, 2, rows, 1)
     # Readings that were there a moment ago and are gone are no part of a healthy window.
     lost_once = happens(lost_once_share, 2, rows, nodes) & sources.any(dim=1, keepdim=True)

@@ -15,9 +15,9 @@ def fault_course(length: int, sources: Tensor) -> Tensor:
     each, time = (rows, 1), torch.arange(length).view(-1, 1, 1)
     start = COURSES.latest * length * torch.rand(each) * happens(COURSES.late, *each)
     lag = COURSES.longest_lag * length * torch.rand(each) * happens(COURSES.lagged, *each)
-    onset = (start + lag * ~sources * (1 + torch.rand(sources.shape)) / 2).floor()
-    onset = onset.clamp(max=length - 1)
-    course = (time >= onset).float()
+    lag = lag * ~sources * torch.rand(sources.shape)
+    onset = (start + lag).floor().clamp(max=length - 1)
+    course = ((1 + time - onset) / (1 + lag)).clamp(0, 1)
 
     kind = torch.rand(each)
     ramp, burst = kind < COURSES.ramp, kind > 1 - COURSES.burst
@@ -25,6 +25,8 @@ def fault_course(length: int, sources: Tensor) -> Tensor:
     flares = happens(COURSES.burst_share.draw(*each), length, *each) | (time == onset)
     course = course * (flares | ~burst)
     if length >= _FEWEST_ROWS_FOR_UNREST:
+        left = ((onset - time).clamp(max=0) / (length * COURSES.fading_time.draw(*each))).exp()
+        course = course * left.where(happens(COURSES.fading, *each), 1.0)
         noise = COURSES.unrest_size * torch.randn(length, *each)
         course = course * noise.where(happens(COURSES.unrest, *each), 1.0)
     if length > 1:

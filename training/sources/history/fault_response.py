@@ -7,7 +7,7 @@ from torch import Tensor
 
 from upriver.models.nn.sources.history.profile import FARTHEST, Profile
 from upriver.training.sources.draws import happens, log_normal, signs
-from upriver.training.sources.history.columns import Columns
+from upriver.training.sources.history.order_statistics import OrderStatistics
 from upriver.training.sources.history.priors import DRIFT, FAULTS
 from upriver.training.sources.history.profiling import typical_size
 
@@ -21,7 +21,7 @@ _FEWEST_FOR_A_BOUND = 20
 _UNSEEN_SPREAD = 0.1
 # In spreads: a level that is higher still does not make faults or drift any larger.
 _HIGHEST_LEVEL = 300.0
-# A constant is as likely to be a flag that never flipped as a quantity that never moved.
+# A constant 0 or 1 is as likely to be a flag that never flipped as a quantity that never moved.
 _CONSTANT_IS_A_FLAG = 0.5
 
 
@@ -33,7 +33,7 @@ class FaultResponse:
     """
 
     def __init__(self, profile: Profile, history: Tensor) -> None:
-        self._profile, self._columns = profile, Columns(history)
+        self._profile, self._columns = profile, OrderStatistics(history)
         self._unseen = profile.count == 0
         size = typical_size(profile)
         self._centre = profile.centre.where(~self._unseen, size)
@@ -50,6 +50,7 @@ class FaultResponse:
         self._binary = at_an_end.all(dim=0) & self._discrete & ~self._constant
         self._other = torch.where(self._centre == lowest, highest, lowest)
         self._other = self._other.where(~self._constant, size * (self._centre == 0))
+        self._may_be_a_flag = self._constant & ((lowest == 0) | (lowest == 1))
         self._positive = (lowest >= 0) & (self._centre > 0)
         self._floor = torch.where(self._positive, 0.0, -torch.inf)
         self._level = (self._centre / self.scale).clamp(max=_HIGHEST_LEVEL) * self._positive
@@ -85,7 +86,7 @@ class FaultResponse:
         push = self._allowed(push)
         push = push * (push.abs() >= _DEAD_BAND * self._discrete)
         is_a_flag = happens(_CONSTANT_IS_A_FLAG, readings.shape[1], 1, 1)
-        flips = self._binary | (self._constant & is_a_flag)
+        flips = self._binary | (self._may_be_a_flag & is_a_flag)
         flipped = torch.where(readings == self._centre, self._other, self._centre)
         moved = (readings + push * self.scale).maximum(self._floor)
         return flipped.where(flips & (push != 0), moved)

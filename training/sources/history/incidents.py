@@ -18,7 +18,7 @@ _VALUES_AT_ONCE = 1 << 19
 
 
 @dataclass(frozen=True)
-class Incidents:
+class IncidentBatch:
     """The network's inputs, and then `[rows, nodes]` masks. A row without sources is normal."""
 
     window: Tensor

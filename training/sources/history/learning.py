@@ -18,7 +18,7 @@ from upriver.training.core.problem import Problem
 from upriver.training.core.progress import Progress
 from upriver.training.core.rows import Rows
 from upriver.training.options import TrainingOptions
-from upriver.training.sources.history.incidents import Incidents
+from upriver.training.sources.history.incidents import IncidentBatch
 from upriver.training.sources.history.profiling import fit_profile
 from upriver.training.sources.history.training_rows import TrainingData, features_of, training_rows
 from upriver.training.sources.sizing import affordable_rows
@@ -32,7 +32,8 @@ _SECONDS_FOR_A_SERIES = 1e-6
 # Of the time for one measurement: what the tracer gets, and then the network for them all.
 _SHARES_OF_TIME = 0.7, 0.65
 _READINGS_IN_A_STEP = 2_000
-_LARGEST_BATCH = 128
+_LARGEST_BATCH = 64
+_ROWS_FOR_STANDARDS = 300
 _ROWS_FOR_EACH_VALIDATION_ROW = 30
 # The loss and the validation rows add about a fifth to each step.
 _STEP_OVERHEAD = 1.3
@@ -68,7 +69,7 @@ def learn_gnns(
 def _features_of_a_series(data: TrainingData) -> int:
     history = data.history.part(torch.arange(2))
     window = history.values[None]
-    incident = Incidents.plain(window, window, torch.zeros(1, len(data.structure)))
+    incident = IncidentBatch.plain(window, window, torch.zeros(1, len(data.structure)))
     profile = fit_profile(data.structure, history)
     described = features_of(profile, Relatives(data.structure), incident).shape[2]
     return (described - NODE_FEATURES) // min(MOST_SERIES, window.shape[3]) - 1
@@ -106,6 +107,8 @@ def _fit(
     rows = training_rows(parts, count)
     order, cut = torch.randperm(len(rows)), len(rows) // _ROWS_FOR_EACH_VALIDATION_ROW
     validation, rows = rows[order[:cut]], rows[order[cut:]]
+    if not gnn.own_mean.any():  # what it has learned already holds only for its standards
+        gnn.standardise(rows.inputs[:_ROWS_FOR_STANDARDS])
     objective = _SourceAndAlarm(parts[0].objective)
     problem = Problem(
         structure, rows, validation, objective, options, seconds=seconds, progress=progress

@@ -16,7 +16,7 @@ class FaultPriors:
 
     normal: float = 0.2
     """Rows with no fault, from which the alarm learns."""
-    several: float = 0.2
+    several: float = 0.1
     """Incidents with more than one source."""
     several_if_expected: float = 0.5
     """The same, for a model of `multiple_sources`."""
@@ -42,7 +42,12 @@ class FaultPriors:
     """How quickly that pull saturates with the log of the ratio of the tails."""
     noticeable: float = 2.5
     """The least change that anyone would ask about."""
-    invisible: float = 0.1
+    hidden_source: float = 0.1
+    """Faults that show downstream and not at the source, as a slow link or an impure feed does.
+    With one measurement there are half as many."""
+    hidden_if_unlike: float = 0.3
+    """Added to that where the source has none of its children's measurements."""
+    invisible: float = 0.06
     """Faults that show in nothing that is measured, as a change of code may not."""
     unnoticed_kept: float = 0.3
     """The share of faults below notice that is kept, so that weak evidence gets a wide answer."""
@@ -60,9 +65,7 @@ class MeasurementPriors:
     """The largest share of a source's other series that move too. Most faults draw far less."""
     lesser_share: LogUniform = LogUniform(0.1, 1.5)
     """Their shocks, against that of the first."""
-    hidden_source: float = 0.08
-    """Faults that show downstream and not at the source."""
-    symptom: float = 0.65
+    symptom: float = 0.75
     """Faults that show downstream in measurements of their own."""
     symptoms: LogUniform = LogUniform(1, 4)
     """The mean number of those at a node."""
@@ -72,6 +75,8 @@ class MeasurementPriors:
     symptom_sigma: float = 0.5
     symptom_at_source: float = 0.6
     symptom_rises: float = 0.7
+    unlike_sigma: float = 1.1
+    """Between the effects at nodes with no measurement in common, whose sensors are unlike too."""
     side_effect: float = 0.25
     """Faults that give a parent other work."""
     second_side_effect: float = 0.3
@@ -104,41 +109,46 @@ class CoursePriors:
     late: float = 0.35
     """Faults that begin inside the window."""
     latest: float = 0.8
-    lagged: float = 0.3
-    """Faults whose effects take time to arrive."""
+    lagged: float = 0.4
+    """Faults whose effects take time to arrive, and then to build up."""
     longest_lag: float = 0.5
     ramp: float = 0.2
     burst: float = 0.15
     burst_share: LogUniform = LogUniform(0.05, 0.5)
     """The share of rows in which a fault that comes and goes shows."""
+    fading: float = 0.1
+    """Faults that a controller cancels."""
+    fading_time: LogUniform = LogUniform(0.05, 0.5)
     unrest: float = 0.15
     """Faults that widen the noise and leave the level."""
     unrest_size: float = 0.7
     """That noise, against the shock."""
     jitter: float = 0.4
     """The largest sigma of an effect from row to row."""
-    feedback: float = 0.45
+    feedback: float = 0.35
     """Faults in a long window that loops and controllers slowly carry to any node."""
+    feedback_if_unlike: float = 0.45
+    """Added to that where no two nodes have a measurement in common, as in a plant."""
     feedback_share: LogUniform = LogUniform(0.1, 0.9)
     """The share of all series that they reach."""
-    feedback_size: LogUniform = LogUniform(0.1, 2)
+    feedback_size: LogUniform = LogUniform(0.15, 4)
     """Against the fault."""
     feedback_sigma: float = 0.7
-    feedback_delay: LogUniform = LogUniform(0.06, 0.6)
+    feedback_delay: LogUniform = LogUniform(0.02, 0.5)
 
 
 @dataclass(frozen=True)
 class DistractionPriors:
     """What moves beside the fault, for the network to learn to ignore."""
 
-    spikes: float = 0.6
+    spikes: float = 0.35
     """The mean number of unrelated spikes in an incident, with one measurement."""
     growth: float = 0.35
-    """That number grows as this power of the number of measurements."""
+    """That number grows as this power of the number of a node's measurements."""
     size: LogUniform = LogUniform(2, 15)
     lasting: float = 0.4
     """Spikes that last through the window."""
-    earlier: float = 0.12
+    earlier: float = 0.08
     """The mean number of faults that show in the baseline and are over."""
     shared: float = 0.25
     shared_share: LogUniform = LogUniform(0.3, 1)
@@ -154,6 +164,8 @@ class PropagationPriors:
 
     travels: float = 0.8
     """What history adds at most to the chance that a fault travels in a measurement."""
+    contained: float = 0.06
+    """That it does not all the same, because a fallback or a buffer hides it from the children."""
     widespread: float = 0.3
     """A measurement that this share of the nodes have may come to be reported by any."""
     least_as_fitted: float = 0.2
@@ -184,10 +196,12 @@ class PropagationPriors:
 class MissingEdgePriors:
     """Real graphs lack edges, or have them the wrong way round."""
 
-    first: float = 0.4
-    second: float = 0.15
-    """Two independent chances that the shock also reaches a node along such an edge."""
-    from_source: float = 0.75
+    chances: tuple[float, ...] = (0.4, 0.15)
+    """Each is that the fault also reaches one node along such an edge."""
+    as_in_history: float = 4.0
+    """Times the share of a series' variance that only other nodes than its parents explain: that it
+    follows those in a fault, if the graph says little of it."""
+    from_source: float = 0.7
     """Otherwise it leads from a node that the fault has reached."""
     same_unit: float = 0.3
     """That the effect is as large in the readings' unit, as at a proxy."""
@@ -252,6 +266,8 @@ class ReportingPriors:
     lossy: float = 0.3
     """Rows that lose nodes from both the signal and the baseline."""
     lost_share: LogUniform = LogUniform(0.02, 0.6)
+    few_lost: float = 0.25
+    """A lesser share of nodes is lost from a window only as often as history lacked them."""
     lossy_once: float = 0.2
     """That the signal alone loses nodes; likewise the baseline."""
     lost_once_share: float = 0.1
@@ -267,6 +283,8 @@ class ContextPriors:
 
     lengths: tuple[int, ...] = (1, 3, 1, 14, 1, 2, LONG_WINDOW, 1, 6, 3)
     """Of windows, in rows. Longer ones have much the same summaries as the longest."""
+    lengths_if_unlike: tuple[int, ...] = (1, LONG_WINDOW, 14, 3, LONG_WINDOW, 6, 20)
+    """Where few nodes have a measurement in common, the order of the onsets is the main clue."""
     as_long: float = 0.6
     """That the baseline is as long as the window."""
     baseline: float = 0.7

@@ -9,8 +9,8 @@ from upriver.models.graph.reach import links
 from upriver.models.nn.sources.history.changes import RESOLUTION
 from upriver.models.nn.sources.history.profile import FARTHEST, HORIZONS, ROUNDING, TAILS, Profile
 from upriver.models.nn.structure import Structure
-from upriver.training.sources.history.columns import Columns
 from upriver.training.sources.history.normal import History
+from upriver.training.sources.history.order_statistics import OrderStatistics
 from upriver.training.sources.history.regressing import fit_regression
 
 _MOST_PARENTS = 32
@@ -68,7 +68,7 @@ def _median_node(values: Tensor, among: Tensor, otherwise: float) -> Tensor:
 
 
 def _describe_levels(profile: Profile, history: History) -> None:
-    columns = Columns(history.values)
+    columns = OrderStatistics(history.values)
     count, centre, spread = columns.count, columns.quantile(0.5), columns.spread()
     profile.count[:], profile.presence[:] = count, count / history.lengths.clamp(min=1)
     profile.centre[:] = centre
@@ -92,7 +92,7 @@ def _describe_levels(profile: Profile, history: History) -> None:
 
 
 def _describe_steps(profile: Profile, steps: Tensor) -> None:
-    columns, scale = Columns(steps), profile.scale
+    columns, scale = OrderStatistics(steps), profile.scale
     step = columns.spread()
     profile.step[:] = step.where(step > ROUNDING * profile.centre.abs(), scale).clamp(
         *(x * scale for x in _STEP_BOUNDS)
@@ -101,7 +101,7 @@ def _describe_steps(profile: Profile, steps: Tensor) -> None:
     profile.jump[:] = jump.maximum(profile.step)
     profile.pooled_step[:] = _median_node(profile.step, profile.count > 0, 0.0)
     pooled = (steps.abs() / (profile.step + profile.pooled_step)).clamp(max=FARTHEST)
-    profile.pooled_jump[:] = Columns(pooled.flatten(0, 1)).quantile(_POOLED_JUMP)
+    profile.pooled_jump[:] = OrderStatistics(pooled.flatten(0, 1)).quantile(_POOLED_JUMP)
     in_steps = (steps / profile.step).clamp(-_OUTLIER, _OUTLIER).nan_to_num().flatten(0, 1)
     unit = normalize(in_steps, dim=0)
     profile.twins[:] = ((unit.T @ unit).abs() > _TWIN_CORRELATION).fill_diagonal_(True)

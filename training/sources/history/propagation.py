@@ -16,8 +16,10 @@ class Propagation:
     A series leads to the same measurement at each child, and to any other that it predicts there.
     """
 
-    def __init__(self, structure: Structure, profile: Profile, scale: Tensor) -> None:
-        self._edges, stated = _series_edges(structure, profile)
+    def __init__(
+        self, structure: Structure, profile: Profile, plausible: Tensor, scale: Tensor
+    ) -> None:
+        self._edges, stated = _series_edges(structure, profile, plausible)
         self._acyclic = structure.acyclic
         parents, children = self._edges.parents, self._edges.children
         regression = profile.on_parents
@@ -39,7 +41,8 @@ class Propagation:
         has_parents = (regression.slopes != 0).any(dim=0)
         shown = (explained * has_parents).sum(dim=0) / has_parents.sum(dim=0).clamp(min=1)
         self.travels = measurements**-0.5 + (1 - measurements**-0.5) * PROPAGATION.travels * shown
-        """The chance that a fault travels in each measurement. A lone one always does."""
+        self.travels *= 1 - PROPAGATION.contained
+        """The chance that a fault travels in each measurement. A lone one nearly always does."""
 
     def effects(self, shocks: Tensor, travelling: Tensor) -> Tensor:
         """The shocks, with all that they cause in the `travelling`, `[rows, 1, measurements]`."""
@@ -75,18 +78,13 @@ class Propagation:
         return total.T.reshape(pushes.shape)
 
 
-def plausible_series(profile: Profile) -> Tensor:
-    """Those that history has, and those of a measurement that many nodes have."""
-    seen = profile.count > 0
-    share = seen.sum(dim=0) / seen.any(dim=1).sum().clamp(min=1)
-    return seen | (share >= PROPAGATION.widespread)
-
-
-def _series_edges(structure: Structure, profile: Profile) -> tuple[EdgeIndex, Tensor]:
+def _series_edges(
+    structure: Structure, profile: Profile, plausible: Tensor
+) -> tuple[EdgeIndex, Tensor]:
     """Also whether the graph's weight on each is not negative."""
     graph = structure.graph.adjacency().tocoo()
     children, parents = (torch.tensor(ends).long() for ends in graph.coords)
-    plausible, regression = plausible_series(profile), profile.on_parents
+    regression = profile.on_parents
     series = torch.arange(plausible.numel()).view_as(plausible)
     both = plausible[children] & plausible[parents]
     stated = torch.tensor(graph.data >= 0).unsqueeze(1).expand_as(both)[both]

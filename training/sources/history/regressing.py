@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from upriver.models.nn.sources.history.regression import SeriesRegression
-from upriver.training.sources.history.columns import Columns
+from upriver.training.sources.history.order_statistics import OrderStatistics
 
 _VALUES_AT_ONCE = 1 << 22
 _ROWS_FOR_CORRELATIONS = 500
@@ -92,4 +92,8 @@ def _unexplained(regression: SeriesRegression, scores: Tensor) -> Tensor:
     added, variance = map(torch.cat, zip(*map(regression, batches), strict=True))
     complete = variance < _NEGLIGIBLE_VARIANCE
     usable = complete | (complete.sum(dim=0) < _FEWEST_COMPLETE_ROWS)
-    return Columns((scores - added).where(usable, torch.nan)).spread().clamp(*_UNEXPLAINED_BOUNDS)
+    return (
+        OrderStatistics((scores - added).where(usable, torch.nan))
+        .spread()
+        .clamp(*_UNEXPLAINED_BOUNDS)
+    )

@@ -11,11 +11,12 @@ from upriver.models.nn.sources.history.window_summary import SHORT_WINDOW
 from upriver.models.nn.structure import Structure
 from upriver.training.sources.draws import happens
 from upriver.training.sources.history import context
-from upriver.training.sources.history.courses import fault_course, feedback_course, spike_course
+from upriver.training.sources.history.courses import fault_course, feedback_course
+from upriver.training.sources.history.distractions import Distractions
 from upriver.training.sources.history.faults import Faults
-from upriver.training.sources.history.incidents import Incidents
+from upriver.training.sources.history.incidents import IncidentBatch
 from upriver.training.sources.history.normal import History
-from upriver.training.sources.history.priors import CONTEXT, DISTRACTIONS, DRIFT, FAULTS
+from upriver.training.sources.history.priors import CONTEXT, DRIFT, FAULTS
 
 # Up to this share of history, if over so many spreads from normal, may be unnoted incidents.
 _UNREPORTED_SHARE, _OUTLIER = 0.06, 10.0
@@ -42,6 +43,7 @@ class IncidentSimulator:
         self._links = links(structure.graph)
         self._faults = Faults(structure, profile, history.values)
         self._response = self._faults.response
+        self._distractions = Distractions(self._faults.series, self._response)
         self._filled = History(self._response.filled(history.values), history.lengths)
         outliers = (profile(history.values).abs() / _OUTLIER).log().relu().nansum(dim=(1, 2))
         self._strange = outliers > outliers.quantile(1 - _UNREPORTED_SHARE)
@@ -49,7 +51,7 @@ class IncidentSimulator:
 
     def draw(
         self, starts: Tensor, count: int, lengths: Sequence[int] = CONTEXT.lengths
-    ) -> Iterator[Incidents]:
+    ) -> Iterator[IncidentBatch]:
         """Up to `count` windows that begin at these rows. Batches take the `lengths` in turn."""
         size = _VALUES_AT_ONCE // self._response.scale.numel()
         size = max(1, min(size, _MOST_ROWS_AT_ONCE, count // len(lengths)))
@@ -60,7 +62,7 @@ class IncidentSimulator:
             unlike = lengths[int(torch.randint(len(lengths), ()))]
             yield self._incidents(rows, length, length if happens(CONTEXT.as_long) else unlike)
 
-    def normal(self, starts: Tensor, length: int) -> Incidents:
+    def normal(self, starts: Tensor, length: int) -> IncidentBatch:
         """Real windows, each twice: with the rows before it as its baseline, and with none.
 
         Those with a spike stay. Those with what looks like an incident are left out. History holds
@@ -77,10 +79,15 @@ class IncidentSimulator:
         before, window = readings.split(length, dim=1)
         sources = torch.zeros(2 * len(readings), readings.shape[2], dtype=torch.bool)
         baseline = torch.cat([before, before * torch.nan])
-        return Incidents.plain(torch.cat([window, window]), baseline, sources)
+        return IncidentBatch.plain(torch.cat([window, window]), baseline, sources)
 
-    def _incidents(self, starts: Tensor, length: int, earlier: int) -> Incidents:
-        rows, faults, response = len(starts), self._faults, self._response
+    def _incidents(self, starts: Tensor, length: int, earlier: int) -> IncidentBatch:
+        rows, faults, response, series = (
+            len(starts),
+            self._faults,
+            self._response,
+            self._faults.series,
+        )
         runs = self._history.runs(starts, self._offsets(rows, length, earlier))
         # History's strangest rows distract from a fault, but are not taught as normal.
         times = runs[earlier:, :, self._longest]
@@ -89,7 +96,7 @@ class IncidentSimulator:
         normal = happens(FAULTS.normal, rows, 1, 1) & ~strange.view(rows, 1, 1)
         with_baseline = happens(CONTEXT.baseline, rows, 1, 1)
         # Traces, say, may be kept for the incident and not for the minutes before.
-        sent = with_baseline & ~happens(CONTEXT.unsent * faults.others, rows, 1, runs.shape[2])
+        sent = with_baseline & ~happens(CONTEXT.unsent * series.several, rows, 1, runs.shape[2])
         fault_free, drift = self._stale(self._filled.at(runs), normal, with_baseline)
 
         sources = faults.sources(rows, self._several)
@@ -99,18 +106,20 @@ class IncidentSimulator:
         measurement = context.alerted_measurements(effects, alerted)
         sources, effects = sources & ~normal[..., 0], effects * ~normal
         course = fault_course(length, sources)
-        pushes = self._distractions(length, earlier, normal, sent)
+        pushes = self._distractions.pushes(length, earlier, normal, sent)
         pushes[earlier:] += effects * course
         if length > SHORT_WINDOW:
             pushes[earlier:] += response.excursions(length, rows)
             pushes[earlier:] += faults.feedback(effects) * feedback_course(course)
         baseline, window = response.pushed(fault_free, pushes).split([earlier, length])
 
-        gained, lost = context.gains_and_losses(effects, sources)
+        # One reading is easily lost, but a steady node that misses a whole window is down.
+        flakiness = (1 - series.presence).sqrt() if length > 1 else torch.ones(())
+        gained, lost = context.gains_and_losses(effects, sources, flakiness)
         silent, silent_before = context.silences(sources, course)
         recorded_before, recorded = (~self._history.at(runs).isnan()).split([earlier, length])
-        reports = (recorded | (gained[0] & faults.plausible)) & ~(lost[0] | silent)
-        reported = (recorded_before | (gained[1] & faults.plausible)) & ~(lost[1] | silent_before)
+        reports = (recorded | (gained[0] & series.plausible)) & ~(lost[0] | silent)
+        reported = (recorded_before | (gained[1] & series.plausible)) & ~(lost[1] | silent_before)
 
         # A fault that is lost in the noise or the drift is seldom one that anyone would ask about.
         shown = (window - fault_free[earlier:]).abs().amax(dim=0) / response.scale
@@ -122,7 +131,7 @@ class IncidentSimulator:
         kept[0] = True
         new = happens(CONTEXT.new, rows, 1) & ~alerted
         new &= happens(torch.where(sources, CONTEXT.new_source, 1 / sources.shape[1]), *new.shape)
-        return Incidents(
+        return IncidentBatch(
             window.where(reports, torch.nan).transpose(0, 1),
             baseline.where(reported & sent, torch.nan).transpose(0, 1),
             alerted.float(),
@@ -150,17 +159,3 @@ class IncidentSimulator:
         staleness = staleness.where(with_baseline | ~normal, mild)
         drift = self._faults.propagation.as_usual(self._response.drift(staleness))
         return self._response.drifted(readings, drift, staleness), drift
-
-    def _distractions(self, length: int, earlier: int, normal: Tensor, sent: Tensor) -> Tensor:
-        """The pushes that are no part of the fault. A normal window has only noise."""
-        faults, rows, nodes = self._faults, len(normal), self._faults.edges.ends
-        noise = self._response.novelty(rows) + faults.restless(rows) * sent
-        pushes = noise * torch.randn(earlier + length, *noise.shape)
-        spikes = faults.spikes(rows, DISTRACTIONS.spikes) * spike_course(length, rows, nodes)
-        pushes[earlier:] += (spikes + faults.shared_shift(rows)) * ~normal
-        # An earlier fault may still show in the baseline, and its end is no new one.
-        recovered = self._response.shocks(rows) * (faults.spikes(rows, DISTRACTIONS.earlier) != 0)
-        pushes[:earlier] += recovered * spike_course(earlier, rows, nodes)
-        old = happens(CONTEXT.old_baseline, rows, 1, 1) & ~normal
-        pushes[:earlier] += self._response.drift(DRIFT.staleness.draw(rows, 1, 1) * old)
-        return pushes

@@ -19,7 +19,7 @@ from upriver.training.options import TrainingOptions
 from upriver.training.sources.alarm import seldom_exceeded
 from upriver.training.sources.feed import Feed, Learned, objective_for, run_scorer
 from upriver.training.sources.history.baselines import baseline_rankings
-from upriver.training.sources.history.incidents import Incidents
+from upriver.training.sources.history.incidents import IncidentBatch
 from upriver.training.sources.history.learning import learn_gnns
 from upriver.training.sources.history.profiling import fit_profile
 from upriver.training.sources.history.split import split_history
@@ -36,10 +36,13 @@ _FEWEST_HELD_OUT, _MOST_HELD_OUT = 100, 4_000
 _HELD_OUT_SERIES_PER_SECOND = 8_000
 _HELD_OUT_LENGTHS = (1, 3, 6)
 _NORMAL_LENGTHS = (1, 3, SHORT_WINDOW)
-# All in log odds. A normal window with more evidence is taken for an incident that nobody noted.
-_HIGHEST_IN_A_SHORT_WINDOW, _HIGHEST_IN_A_LONG_WINDOW = 3.0, 4.0
+# Normal evidence reaches about twice as far beyond its median as its top tenth begins.
+_FARTHEST_NORMAL = 2.5
+# In log odds: how much more evidence a long window may need than a short one.
 _CAUTION = -1.5, 3.0
 _CASES_FOR_A_LONG_WINDOW = 16
+# Later days hold surprises that history did not, so a calm history earns no eager alarm.
+_MOST_ODDS = 1.3
 
 
 def train_on_history(
@@ -66,25 +69,31 @@ def train_on_history(
     # The shipped profile knows the held-out rows too: they hold the latest readings, and may be
     # all that a rarely seen node has.
     profile, final = fit_profile(structure, data.history), fit_profile(structure, readings)
-    scorer, shipped = IncidentScorer(profile, *gnns), IncidentScorer(final, *gnns)
-    scorer.ignored[:] = shipped.ignored[:] = torch.as_tensor(history.worded)
-    learned = Learned(NAME, scorer, objective, {NAME: progress.curve}, final=shipped)
+    scorer = IncidentScorer(profile, *gnns, with_signs=False)
+    tested, shipped = IncidentScorer(profile, *gnns), IncidentScorer(final, *gnns)
+    learned = Learned(
+        NAME, scorer, objective, {NAME: progress.curve}, refitted=tested, final=shipped
+    )
+    for each in (scorer, tested, shipped):
+        each.ignored[:] = torch.as_tensor(history.worded)
 
     simulator = replace(data, history=readings).simulator(final)
     most = budget * _HELD_OUT_SERIES_PER_SECOND / measurements**0.5
     count = affordable_rows(structure, _MOST_HELD_OUT, readings=most, fewest=_FEWEST_HELD_OUT)
     simulated = simulator.draw(validation, count, _HELD_OUT_LENGTHS)
-    calibration = Incidents.joined([*simulated, *filter(None, [for_calibration])])
-    tested = [for_test] if for_test else simulator.draw(test, count, _HELD_OUT_LENGTHS)
-    unseen = Incidents.joined(tested).without_normal_rows()
+    calibration = IncidentBatch.joined([*simulated, *filter(None, [for_calibration])])
+    for_score = [for_test] if for_test else simulator.draw(test, count, _HELD_OUT_LENGTHS)
+    unseen = IncidentBatch.joined(for_score).without_normal_rows()
     starts = validation[torch.randperm(len(validation))[: count // 2]]
-    normal = Incidents.joined(
+    short = IncidentBatch.joined(
         simulator.normal(starts[turn :: len(_NORMAL_LENGTHS)], length)
         for turn, length in enumerate(_NORMAL_LENGTHS)
     )
     anywhere = torch.randint(len(readings), (count // _CASES_FOR_A_LONG_WINDOW,))
     long = simulator.normal(anywhere, LONG_WINDOW)
-    scorer.caution[:] = shipped.caution[:] = _caution(scorer, normal, long)
+    (normal, low), (_, high) = (_without_incidents(scorer, each) for each in (short, long))
+    for each in (scorer, tested, shipped):
+        each.caution[:] = (high - low).clamp(*_CAUTION)
     feed = Feed(
         learned,
         calibration.cases(),
@@ -93,25 +102,29 @@ def train_on_history(
         data=[history.values, *([labelled.inputs, labelled.answers] if labelled else [])],
         test_is_simulated=not for_test,
         normal_inputs=normal.inputs,
+        most_odds=_MOST_ODDS,
         facts={"measurements": history.measurements},
     )
     return source_model(structure, feed, options).with_levels(levels)
 
 
-def _caution(scorer: IncidentScorer, short: Incidents, long: Incidents) -> Tensor:
-    """What keeps false alarms as rare in `long` normal windows as in `short` ones."""
-    low, high = (seldom_exceeded(run_scorer(scorer, each.inputs)[1]) for each in (short, long))
-    excess = high.clamp(max=_HIGHEST_IN_A_LONG_WINDOW) - low.clamp(max=_HIGHEST_IN_A_SHORT_WINDOW)
-    return excess.clamp(*_CAUTION)
+def _without_incidents(
+    scorer: IncidentScorer, windows: IncidentBatch
+) -> tuple[IncidentBatch, Tensor]:
+    """Less those that must hold one which nobody noted, and the evidence that few of them pass."""
+    evidence = run_scorer(scorer, windows.inputs)[1]
+    median, high = evidence.quantile(0.5), evidence.quantile(0.9)
+    normal = evidence <= median + _FARTHEST_NORMAL * (high - median)
+    return windows[normal], seldom_exceeded(evidence[normal])
 
 
 def _labelled_incidents(
     labelled: Examples | None, history: SignalTable, options: TrainingOptions
-) -> tuple[Incidents | None, ...]:
+) -> tuple[IncidentBatch | None, ...]:
     """Those for training, calibration and the test. A few all go to training."""
     if labelled is None:
         return None, None, None
-    incidents = Incidents.labelled(labelled, history)
+    incidents = IncidentBatch.labelled(labelled, history)
     if len(incidents) < _ENOUGH_LABELS_TO_HOLD_OUT:
         return incidents, None, None
     split = split_labelled(labelled, options)

@@ -15,14 +15,16 @@ from upriver.models.nn.structure import Structure
 from upriver.training.core.objective import Ranking
 from upriver.training.core.rows import Rows
 from upriver.training.sources.draws import happens
-from upriver.training.sources.history.incidents import Incidents
+from upriver.training.sources.history.incidents import IncidentBatch
 from upriver.training.sources.history.normal import History
 from upriver.training.sources.history.priors import CONTEXT, FAULTS
 from upriver.training.sources.history.profiling import fit_profile
+from upriver.training.sources.history.series import SystemSeries
 from upriver.training.sources.history.simulator import IncidentSimulator
 from upriver.training.sources.history.split import folds
 
 _FOLDS = 6
+_FEW_ALIKE = 0.3
 _MOST_MEASUREMENTS_TRACED = 12
 # A fault can be traced in a measurement that this share of the nodes has, over so many rows.
 _WIDESPREAD, _FEWEST_ROWS = 0.5, 6
@@ -41,7 +43,7 @@ class TrainingData:
 
     structure: Structure
     history: History
-    labelled: Incidents | None
+    labelled: IncidentBatch | None
     objective: Ranking
 
     def simulator(self, profile: Profile) -> IncidentSimulator:
@@ -68,7 +70,7 @@ def training_rows(parts: list[TrainingData], count: int) -> Rows:
     return Rows(features, sources.float(), weights.expand_as(sources))
 
 
-def features_of(profile: Profile, relatives: Relatives, incidents: Incidents) -> Tensor:
+def features_of(profile: Profile, relatives: Relatives, incidents: IncidentBatch) -> Tensor:
     """In half precision, so that twice as many fit in memory."""
     changes = SeriesChanges(profile, incidents.window, incidents.baseline, incidents.new)
     features = NodeFeatures(changes, relatives, incidents.alerted, incidents.alerted_measurement)
@@ -79,7 +81,9 @@ def _described(
     data: TrainingData, relatives: Relatives, count: int, used: int
 ) -> Iterator[Described]:
     """Windows from `used` folds, each judged by a profile of other rows, as it will be in use."""
-    whole, lengths = fit_profile(data.structure, data.history), CONTEXT.lengths
+    whole = fit_profile(data.structure, data.history)
+    alike = SystemSeries(whole).alike > _FEW_ALIKE
+    lengths = CONTEXT.lengths if alike else CONTEXT.lengths_if_unlike
     if data.labelled:
         features, sources = _labelled(data.labelled, whole, relatives, count)
         yield features, sources
@@ -96,12 +100,14 @@ def _described(
             yield features_of(profile, relatives, incidents), incidents.sources
 
 
-def _labelled(labelled: Incidents, profile: Profile, relatives: Relatives, total: int) -> Described:
+def _labelled(
+    labelled: IncidentBatch, profile: Profile, relatives: Relatives, total: int
+) -> Described:
     """With their context or without. They stay a minority, so that other faults are still found."""
     share = _LARGEST_LABELLED_SHARE * len(labelled) / (len(labelled) + _LABELS_FOR_HALF_THAT_SHARE)
     drawn = torch.randint(len(labelled), (1 + int(share * total),))
     drawn += len(labelled) * ~happens(CONTEXT.baseline, len(drawn))
-    bare = Incidents.plain(labelled.window, labelled.baseline * torch.nan, labelled.sources)
-    both = Incidents.joined([labelled, bare])
+    bare = IncidentBatch.plain(labelled.window, labelled.baseline * torch.nan, labelled.sources)
+    both = IncidentBatch.joined([labelled, bare])
     features = torch.cat([features_of(profile, relatives, batch) for batch in both.batches()])
     return features[drawn], both.sources[drawn]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from upriver.models.nn.sources.history.profile import FARTHEST, Profile
-from upriver.models.nn.sources.history.window_summary import WindowSummary, summarise
+from upriver.models.nn.sources.history.window_summary import LONG_WINDOW, summarise
 
 TINY = 1e-30
 RESOLUTION = 1e-3
@@ -16,15 +16,21 @@ _LARGEST_STEP_SHARE = 0.1
 # On a log scale, a fall to nothing counts as a fall to this share.
 _DEEPEST_FALL = 0.02
 _FEWEST_FOR_A_SPREAD = 3
+# The spread that a shift within the window accounts for, and that of white noise with a step of 1.
+_SPREAD_OF_A_TREND, _SPREAD_OF_A_STEP = 4.0, 0.56
 # One extreme reading is weaker evidence than a mean that has moved as far.
 _BURST_WEIGHT = 0.5
 # In spreads: what the loss of a series' readings counts as, and for how many rows that can add up.
 _SILENCE, _LONGEST_SILENCE = 8.0, 30.0
+# In evidence: that of a gap which is common enough.
+_SHORT_SILENCE = 2.0
 # In spreads: a measurement whose rare jumps are larger than this is spiky.
 _ORDINARY_JUMP = 8.0
 # What a move as large as the series' own `jump` counts as, at most.
 _SPREADS_IN_A_JUMP = 8.0
 _LARGEST_SCORE = 1e6
+# Against the series' own move.
+_MOST_RESIDUAL = 4.0
 
 
 class SeriesChanges:
@@ -40,7 +46,6 @@ class SeriesChanges:
         self.new = new.unsqueeze(2) > 0
         self.known = (profile.count > 0) & ~self.new
         self.seen, self.seen_before = now.readings > 0, before.readings > 0
-        self.compared = self.seen & self.seen_before
         self.judged = self.seen & (self.known | self.seen_before)
         centre = profile.centre * self.known
         # History may be stale, so its centre is the reference only where there is no baseline.
@@ -48,43 +53,41 @@ class SeriesChanges:
         self.move = (now.mean - self.reference) * self.judged
         """In the readings' own unit."""
         self.wander = profile.wander_between(now.rows, before.rows)
-        self.unit = self._step(centre).where(self.seen_before, profile.scale)
+        step = self._step(centre)
+        self.unit = step.where(self.seen_before, profile.scale)
         """How far the series usually strays from that reference."""
 
         self.burst, self.sustained = self._beyond_the_range()
-        self.unrest = self._unrest()
+        self.unrest = self._unrest(step) * self.judged
         self.silence = self._silence()
-        swing = _BURST_WEIGHT * self.burst + self.unrest.relu()
+        swing = _BURST_WEIGHT * self.burst + self.unrest
         self.moved = torch.maximum(self.move.abs(), swing)
         """The size of a change of any kind, in the readings' unit."""
-        self.anomaly = self.in_spreads(torch.maximum(self.moved, self._fall()))
+        self.anomaly = (torch.maximum(self.moved, self._fall()) / self.unit).clamp(max=FARTHEST)
         self.pooled = (self.moved / (self.unit + profile.pooled_step)).clamp(max=FARTHEST)
         """Like `anomaly`, but a series that is merely quieter than its like counts for less."""
-        self.evidence = self._evidence()
-
-    def in_spreads(self, values: Tensor) -> Tensor:
-        return (values / self.unit).clamp(-FARTHEST, FARTHEST)
-
-    def scores(self, summary: WindowSummary) -> Tensor:
-        """The z-scores of its means, or NaN."""
-        scores: Tensor = self.profile(summary.mean)
-        return scores.where(self.known & (summary.readings > 0), torch.nan)
-
-    def _evidence(self) -> Tensor:
+        spikiness = (profile.pooled_jump / _ORDINARY_JUMP).clamp(min=1).sqrt()
+        self._of_silence = self._evidence_of_silence()
+        self.evidence = (1 + (self.anomaly * self.pooled).sqrt() / spikiness).log()
         """The log of 1 and the spreads moved, less where history often saw such moves."""
-        spikiness = (self.profile.pooled_jump / _ORDINARY_JUMP).clamp(min=1).sqrt()
-        spreads = (self.anomaly * self.pooled).sqrt() / spikiness
-        # A lost reading is common. A node that loses them all, row after row, is down.
-        series = (self.known | self.seen_before).float().sum(dim=2, keepdim=True).clamp(min=1)
-        down = self.silence.sum(dim=2, keepdim=True) / series
-        rows = 1 + down.square() * (self.now.rows.clamp(1.0, _LONGEST_SILENCE) - 1)
-        return (1 + torch.maximum(spreads, _SILENCE * self.silence * rows)).log()
+        self.evidence = self.evidence.maximum(self._of_silence)
 
     @cached_property
     def rare_evidence(self) -> Tensor:
-        """The `evidence`, but little for a move no larger than the series' own occasional jumps."""
+        """The `evidence`, but little for a short gap, or a move like the series' own rare jumps."""
         most = (1 + _SPREADS_IN_A_JUMP * self.moved / self.profile.jump).log()
+        most = most.maximum(self._of_silence - _SHORT_SILENCE)
         return self.evidence.minimum(most).where(self.known, self.evidence)
+
+    def residuals(self) -> Tensor:
+        """`[2, ...]`, in spreads: how far it lies from what its parents predict, and any nodes do."""
+        profile, usable = self.profile, self.judged & self.known
+        scores = (self.move / profile.scale).clamp(-FARTHEST, FARTHEST)
+        scores = (scores - profile.mean * ~self.seen_before).where(usable, torch.nan)
+        both = torch.stack([x.residual(scores) for x in (profile.on_parents, profile.on_others)])
+        # A series that stayed where it was is not strange, whatever the others did.
+        sizes = both.abs().minimum(_MOST_RESIDUAL * scores.abs())
+        return (sizes * (profile.scale / self.unit)).where(usable, 0.0)
 
     def causes(self) -> Tensor:
         """The move less what the parents' moves explain, in the readings' unit."""
@@ -115,12 +118,13 @@ class SeriesChanges:
         nearest = torch.maximum(now.lowest - top, bottom - now.highest)
         return farthest.relu() * self.judged, nearest.relu() * self.judged
 
-    def _unrest(self) -> Tensor:
-        """The rise in the spread within the window."""
-        from_history = self.unit.minimum(self.profile.step.where(self.known, self.unit))
-        usual = self.before.spread.where(self.before.readings >= _FEWEST_FOR_A_SPREAD, from_history)
-        enough = self.judged & (self.now.readings >= _FEWEST_FOR_A_SPREAD)
-        return (self.now.spread - usual) * enough
+    def _unrest(self, step: Tensor) -> Tensor:
+        """The rise in the noise, which counts for more the more readings show it."""
+        now = self.now
+        noise = now.spread - _SPREAD_OF_A_TREND * now.trend.abs()
+        usual = torch.maximum(self.before.spread, _SPREAD_OF_A_STEP * step)
+        readings = now.readings.clamp(_FEWEST_FOR_A_SPREAD - 1, LONG_WINDOW)
+        return (noise - usual).relu() * (readings / (_FEWEST_FOR_A_SPREAD - 1) - 1).sqrt()
 
     def _fall(self) -> Tensor:
         """On a log scale, where a fall from 56 to 2 is as large as the rise from 2 to 56."""
@@ -142,3 +146,10 @@ class SeriesChanges:
         # A series that often has gaps says little by having another.
         regular = profile.presence.square().where(self.known, 1.0)
         return missing * regular * ((now.rows > 0) | alone)
+
+    def _evidence_of_silence(self) -> Tensor:
+        """A lost reading is common. A node that loses them all, row after row, is down."""
+        series = (self.known | self.seen_before).float().sum(dim=2, keepdim=True).clamp(min=1)
+        down = self.silence.sum(dim=2, keepdim=True) / series
+        rows = 1 + down.square() * (self.now.rows.clamp(1.0, _LONGEST_SILENCE) - 1)
+        return (1 + _SILENCE * self.silence * rows).log()

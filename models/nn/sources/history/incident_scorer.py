@@ -4,22 +4,23 @@ import torch
 from torch import Tensor
 
 from upriver.models.data.tensors import ANY, Signature, TensorSpec
-from upriver.models.nn.sources.history.changes import SeriesChanges
+from upriver.models.nn.sources.history.changes import TINY, SeriesChanges
 from upriver.models.nn.sources.history.incident_gnn import IncidentGnn
 from upriver.models.nn.sources.history.node_features import NodeFeatures
 from upriver.models.nn.sources.history.profile import Profile
-from upriver.models.nn.sources.history.series_features import largest_elsewhere
+from upriver.models.nn.sources.history.standing_out import standing_out
 from upriver.models.nn.sources.history.tracer import Tracer
 from upriver.models.nn.sources.history.window_summary import LONG_WINDOW, SHORT_WINDOW
 from upriver.models.nn.sources.network import SourceScorer
 
 # The evidence of an incident in a window with no reading at all, which must not pass for healthy.
 _NO_DATA = 100.0
-# Both in evidence.
-_ALARMING, _LARGEST_LEAD = 2.0, 6.0
-_LEAD_WEIGHT = 1.5
-# The higher this power, the nearer a sum over twins is to their largest.
-_POWER = 4
+# In evidence.
+_ALARMING = 1.7
+_SIGNS_AFTER_THE_TRACE = 0.22
+_LEAST_TRUST, _MOST_TRUST = 0.25, 0.9
+# What the scores are multiplied by for the vague answer.
+_VAGUENESS = 0.5
 
 
 class IncidentScorer(SourceScorer):
@@ -27,6 +28,10 @@ class IncidentScorer(SourceScorer):
 
     The first sees all measurements. The second, if there is one, is a `Tracer`.
     A node marked in `new` stands for a service that history and the graph do not know.
+
+    Args:
+        with_signs: false for the first network's scores alone. Those are what simulated incidents
+            can calibrate, because the rest corrects for how real ones differ.
     """
 
     kind = "incident-window-scorer"
@@ -36,8 +41,9 @@ class IncidentScorer(SourceScorer):
     caution: Tensor
     """How much more evidence a long normal window has than a short one, or less."""
 
-    def __init__(self, profile: Profile, *gnns: IncidentGnn) -> None:
-        super().__init__(profile, *gnns)
+    def __init__(self, profile: Profile, *gnns: IncidentGnn, with_signs: bool = True) -> None:
+        super().__init__(profile, *gnns, with_signs=with_signs)
+        self.with_signs = with_signs
         self.measurements = profile.centre.shape[1]
         self.register_buffer("ignored", torch.zeros(len(profile.centre), dtype=torch.bool))
         self.register_buffer("caution", torch.zeros(1))
@@ -72,29 +78,29 @@ class IncidentScorer(SourceScorer):
         profile, gnn, *tracers = self.parts
         assert isinstance(profile, Profile)
         assert isinstance(gnn, IncidentGnn)
+        tracer = next((part for part in tracers if isinstance(part, Tracer)), None)
         gaps = torch.where(self.ignored & (new == 0), torch.nan, 0.0)[:, None, :, None]
         changes = SeriesChanges(profile, window + gaps, baseline + gaps, new)
-        if tracers:
+        if tracer:
             alerted_measurement = _named_or_guessed(alerted_measurement, alerted, changes)
         features = NodeFeatures(changes, gnn.shared.relatives, alerted, alerted_measurement)
         outputs = gnn(features.of_all())
-        # Half of the lead goes in before the trace, which is thus less easily overruled.
-        half_lead = _LEAD_WEIGHT / 2 * _lead(features) if self.measurements > 1 else 0.0
-        scores = outputs[:, :-1] + half_lead
-        for tracer in tracers:
-            assert isinstance(tracer, Tracer)
-            scores = tracer.mixed_into(scores, features)
+        scores, evidence = outputs[:, :-1], outputs[:, -1:]
+        if self.with_signs and self.measurements > 1:
+            scores = _mixed(scores, evidence, features, tracer)
         rows = changes.now.rows
-        evidence = outputs[:, -1:] - self.caution * _longness(rows)
+        evidence = evidence - self.caution * _longness(rows)
         evidence = evidence.where(rows.amax(dim=2) > 0, _NO_DATA)
-        return scores + half_lead, evidence, changes.evidence, changes.causes()
+        return scores, evidence, changes.evidence, changes.causes()
 
 
 def _named_or_guessed(named: Tensor, alerted: Tensor, changes: SeriesChanges) -> Tensor:
-    """An alert that names no measurement is taken to watch what moved both there and elsewhere."""
+    """An alert that names no measurement is taken to watch what moved there, and most widely."""
     there = changes.evidence * alerted.unsqueeze(2)
-    evidence = torch.minimum(there.amax(dim=1), (changes.evidence - there).amax(dim=1))
-    guessed = evidence >= evidence.amax(dim=1, keepdim=True).clamp(min=_ALARMING)
+    at_the_alert = there.amax(dim=1, keepdim=True)
+    elsewhere = (changes.evidence - there).minimum(at_the_alert)
+    breadth = (elsewhere - _ALARMING).relu().sqrt().sum(dim=1)
+    guessed = (breadth >= breadth.amax(dim=1, keepdim=True)) & (breadth > 0)
     return named.where(named.amax(dim=1, keepdim=True) > 0, guessed.float())
 
 
@@ -104,15 +110,19 @@ def _longness(rows: Tensor) -> Tensor:
     return ((length - SHORT_WINDOW) / (LONG_WINDOW - SHORT_WINDOW)).clamp(0.0, 1.0)
 
 
-def _lead(features: NodeFeatures) -> Tensor:
-    """`[batch, nodes]`: how much further a node has moved, in some measurement, than any other.
+def _mixed(
+    scores: Tensor, evidence: Tensor, features: NodeFeatures, tracer: Tracer | None
+) -> Tensor:
+    """The network's `scores`, sharpened by the signs and the trace, on the same scale.
 
-    What moves at one node alone has not travelled there. Real faults bear this out more often than
-    the few thousand simulated ones can teach. The alert's measurement has travelled, so that is
-    left to the network. One that no other node has is set against all that the others do have.
+    Those find a source in any noise, so a vague answer keeps a share, and the larger one where the
+    `evidence` of an incident is weak.
     """
-    profile = features.changes.profile
-    together = ((_POWER * features.changes.rare_evidence).exp() @ profile.twins).log() / _POWER
-    rivals = together.where((profile.count > 0).sum(dim=0) > 1, together.amax(dim=2, keepdim=True))
-    lead = (together - largest_elsewhere(rivals)).clamp(0.0, _LARGEST_LEAD)
-    return (lead * features.unwatched).amax(dim=2) * features.busy * (1 - profile.twins.mean())
+    signs = standing_out(features)
+    sharp = (scores + signs).softmax(dim=1)
+    if tracer:
+        traced = tracer.mixed_into(sharp, features)
+        sharp = ((traced + TINY).log() + _SIGNS_AFTER_THE_TRACE * signs).softmax(dim=1)
+    trust = _LEAST_TRUST + (_MOST_TRUST - _LEAST_TRUST) * evidence.sigmoid()
+    mixed = torch.lerp((_VAGUENESS * scores).softmax(dim=1), sharp, trust)
+    return (mixed + TINY).log() + (scores - scores.log_softmax(dim=1))

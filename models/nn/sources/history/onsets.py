@@ -1,5 +1,7 @@
 """When each series left its usual range. Where a fault reaches everything, only the order tells."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -7,31 +9,48 @@ from upriver.models.nn.sources.history.changes import SeriesChanges
 from upriver.models.nn.sources.history.profile import LARGEST
 from upriver.models.nn.sources.history.window_summary import LONG_WINDOW
 
-# In spreads: nearer than this, a reading is ordinary. One more makes it sure to have left.
-_ORDINARY, _SURE = 2.5, 2.0
-# In rows: a series that leaves this much later than the first is seldom the cause.
-_CLOSE_BEHIND = 2.0
+# A reading's standard deviation, from a step between two and from a mean distance.
+_DEVIATIONS_IN_A_STEP, _DEVIATIONS_IN_A_SPREAD = 1.4, 0.8
+# In standard deviations: nearer than the first, a reading is ordinary.
+_ORDINARY, _LARGEST_EXCESS = 3.0, 100.0
+# The squared excess after which a change has most likely begun, and surely has.
+_LIKELY, _SURE = 6.0, 100.0
+# In evidence. A series with less has only flickered, and says nothing of the onset.
+_FLICKER = 0.5
 
 
-def onset_features(changes: SeriesChanges) -> Tensor:
-    """`[features, batch, nodes, measurements]`. A row with no reading changes nothing.
+class Onsets(NamedTuple):
+    """Each is `[batch, nodes, measurements]`. Rows are counted as in a window that is not long."""
 
-    Each reading beyond the ordinary has a chance of being the onset, so the features are smooth.
-    """
-    window, now = changes.window, changes.now
-    readings = torch.where(window.isnan(), changes.reference.unsqueeze(1), window)
-    distance = (readings.clamp(-LARGEST, LARGEST) - changes.reference.unsqueeze(1)).abs()
-    beyond = (distance / changes.unit.unsqueeze(1) - _ORDINARY).clamp(0.0, _SURE)
-    begun = 1 - (-beyond.square().cumsum(dim=1)).exp()
+    first_move: Tensor
+    """How far the series lay beyond the ordinary when the first of all did."""
+    rows_behind: Tensor
+    """How much later than that it left."""
+    rows_beyond: Tensor
+    share_since: Tensor
+    """Of the window, since it left."""
+
+
+def onsets(changes: SeriesChanges) -> Onsets:
+    """Each row has a chance of being the onset, so all is smooth. An empty one changes nothing."""
+    window, now, reference = changes.window, changes.now, changes.reference.unsqueeze(1)
+    deviation = torch.maximum(
+        changes.unit / _DEVIATIONS_IN_A_STEP, changes.before.spread / _DEVIATIONS_IN_A_SPREAD
+    )
+    deviation = deviation.maximum(changes.wander * changes.known).unsqueeze(1)
+    distance = (torch.where(window.isnan(), reference, window) - reference).abs().clamp(max=LARGEST)
+    counted = (changes.evidence - _FLICKER).clamp(0.0, 1.0) * changes.judged
+    excess = (distance / deviation - _ORDINARY).clamp(0.0, _LARGEST_EXCESS) * counted.unsqueeze(1)
+    squares = excess.square()
+
+    anywhere = squares.sum(dim=(2, 3), keepdim=True).clamp(max=_SURE)
+    so_far = anywhere.cumsum(dim=1)
+    first_move = (squares * ((anywhere - so_far) / _LIKELY).exp()).sum(dim=1).sqrt()
     rows = now.rows.clamp(min=1)
-    since = (begun * now.reported).sum(dim=1) / rows * changes.judged
+    since, since_any = (
+        ((1 - (total / -_LIKELY).exp()) * now.reported).sum(dim=1) / rows
+        for total in (squares.cumsum(dim=1), so_far)
+    )
     length = rows.clamp(max=LONG_WINDOW)
-    rows_beyond = beyond.sum(dim=1) * (length / rows / _SURE) * changes.judged
-    behind = (since.amax(dim=(1, 2), keepdim=True) - since) * length
-    named = {
-        "share of the window since": since,
-        "among the first": 2 * (-behind / _CLOSE_BEHIND).exp() * rows_beyond.clamp(max=1),
-        "rows behind the first": (1 + behind).log() / 2,
-        "rows beyond the ordinary": (1 + rows_beyond).log(),
-    }
-    return torch.stack(list(named.values()))
+    beyond = excess.clamp(max=1).sum(dim=1) * (length / rows)
+    return Onsets(first_move, (since_any - since).relu() * length, beyond, since)

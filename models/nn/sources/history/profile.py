@@ -101,6 +101,10 @@ class Profile(Part):
         variances = (2 * (weights * (self.wander / self.scale).log()).sum(dim=2)).exp()
         return variances.mean(dim=0).sqrt() * self.scale
 
+    def is_shared(self) -> Tensor:
+        """`[measurements]`: whether several nodes have it."""
+        return (self.count > 0).sum(dim=0) > 1
+
     def skew(self) -> Tensor:
         """Above 0 where the upper tail is the longer."""
         return ((1 + self.above[1]) / (1 + self.below[1])).log()

@@ -5,7 +5,6 @@ from torch import Tensor
 
 from upriver.models.graph.reach import links
 from upriver.models.nn.operators.matrix import MatrixProduct
-from upriver.models.nn.sources.history.changes import TINY
 from upriver.models.nn.sources.history.incident_gnn import IncidentGnn
 from upriver.models.nn.sources.history.node_features import NodeFeatures
 from upriver.models.nn.structure import Structure
@@ -26,13 +25,12 @@ class Tracer(IncidentGnn):
         super().__init__(structure, features=features, width=width, layers=layers)
         self.over_parents = MatrixProduct(links(structure.graph))
 
-    def mixed_into(self, scores: Tensor, features: NodeFeatures) -> Tensor:
-        """A mixture of the trace and the other network's `scores`, on the scale of those."""
+    def mixed_into(self, probabilities: Tensor, features: NodeFeatures) -> Tensor:
+        """A mixture of the trace and the other network's `probabilities`."""
         outputs = self(features.of_the_alerted())
         traced = self._handed_back(outputs[:, :-1].softmax(dim=1), features)
         share = _LARGEST_SHARE * outputs[:, -1:].sigmoid() * _relevance(features)
-        own = scores.log_softmax(dim=1)
-        return (torch.lerp(own.exp(), traced, share) + TINY).log() + scores - own
+        return torch.lerp(probabilities, traced, share)
 
     def _handed_back(self, traced: Tensor, features: NodeFeatures) -> Tensor:
         """A fault may show in the alert's measurement only from the child on, as a slow link does.
@@ -52,4 +50,4 @@ def _relevance(features: NodeFeatures) -> Tensor:
     known = features.changes.known
     watching = (known * features.watched).amax(dim=2).sum(dim=1)
     coverage = watching / known.any(dim=2).sum(dim=1).clamp(min=1)
-    return (features.at_the_alert()[:, 0] / _MOVED).clamp(max=1.0) * coverage.square().unsqueeze(1)
+    return (features.at_the_alert[:, 0] / _MOVED).clamp(max=1.0) * coverage.square().unsqueeze(1)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from upriver.models.nn.sources.history.profile import LARGEST
 
-SHORT_WINDOW, LONG_WINDOW = 12, 40
+SHORT_WINDOW, LONG_WINDOW = 12, 30
 """In rows. No simulated window is longer, so what grows with the length stops growing there."""
 
 

@@ -6,7 +6,7 @@ from upriver.models.graph.graph import Graph
 from upriver.models.nn.operators.relatives import Relatives
 from upriver.models.nn.sources.history.changes import SeriesChanges
 from upriver.models.nn.sources.history.node_features import NODE_FEATURES, NodeFeatures
-from upriver.models.nn.sources.history.onsets import onset_features
+from upriver.models.nn.sources.history.onsets import onsets
 from upriver.models.nn.sources.history.tracer import Tracer
 from upriver.models.nn.sources.history.window_summary import summarise
 from upriver.models.nn.structure import Structure
@@ -129,9 +129,10 @@ def test_the_onset_tells_a_small_cause_from_its_large_and_later_effect():
     window[0, 6:, 2] += 9
     window[0, 15:, 0] += 200
     changes = changes_of(noise(200, 4, 1), window, noise(1, 30, 4, 1, seed=2))
-    since, among_the_first, *_ = onset_features(changes)[:, 0, :, 0]
-    np.testing.assert_allclose(since, [15 / 30, 0, 24 / 30, 0], atol=0.02)
-    np.testing.assert_allclose(among_the_first, [0, 0, 2, 0], atol=0.05)
+    found = onsets(changes)
+    np.testing.assert_allclose(found.share_since.flatten(), [15 / 30, 0, 24 / 30, 0], atol=0.02)
+    np.testing.assert_allclose(found.rows_behind.flatten()[[0, 2]], [9, 0], atol=0.3)
+    assert (found.first_move.flatten() > 0.1).tolist() == [False, False, True, False]
 
 
 @pytest.mark.parametrize(("wait", "shares"), [(0, [1, 1, 1, 1]), (300, [1.8, 0.2, 1, 1])])
@@ -146,8 +147,17 @@ def test_the_trace_is_handed_back_to_a_parent_that_moved_in_another_measurement(
     count = features.of_the_alerted().shape[2] - NODE_FEATURES - 1
     tracer = Tracer(CHAIN, features=count, width=4, layers=1).requires_grad_(False)
     tracer.shared.readout[-1].weight[:], tracer.shared.readout[-1].bias[:] = 0, 20
-    mixed = tracer.mixed_into(torch.zeros(1, 4), features).softmax(dim=1)
+    mixed = tracer.mixed_into(torch.full((1, 4), 0.25), features)
     np.testing.assert_allclose(4 * mixed[0], shares, atol=0.01)
+
+
+def test_wider_noise_is_unrest_and_a_shift_is_not():
+    window = noise(1, 30, 4, 1, seed=1)
+    window[0, :, 0] = 50 + 3 * (window[0, :, 0] - 50)
+    window[0, 15:, 1] += 40
+    window[0, :, 2, 0] += torch.linspace(0, 40, 30)
+    changes = changes_of(noise(200, 4, 1), window, noise(1, 30, 4, 1, seed=2))
+    assert ((changes.unrest / changes.unit).flatten() > 2).tolist() == [True, False, False, False]
 
 
 def test_a_measurement_that_was_not_sent_is_no_silence():
@@ -170,7 +180,7 @@ def test_a_caller_that_did_not_move_is_neither_strange_nor_a_cause():
     window = baseline.clone()
     window[:, :, 0] += 500
     changes = changes_of(history, window, baseline)
-    residuals = changes.profile.on_parents.residual(changes.scores(changes.now))[0, :, 0]
+    residuals = changes.residuals()[0, 0, :, 0]
     assert residuals[1].abs() < 5 < 100 < residuals[0]
     np.testing.assert_allclose(changes.causes()[0, :, 0], [500, 0, 0, 0], atol=1e-2)
 

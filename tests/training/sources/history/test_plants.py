@@ -7,7 +7,7 @@ import torch
 from tests.support.plant_systems import generate_plant
 from upriver.training.core.trained import answers_of
 from upriver.training.options import TrainingOptions
-from upriver.training.sources.history.incidents import Incidents
+from upriver.training.sources.history.incidents import IncidentBatch
 from upriver.training.sources.train import train_source
 
 PLANT = generate_plant(2, units=6, rows=60, before=60, each=10, history=500)
@@ -25,7 +25,7 @@ def ask(network, incidents):
         for part in ("during", "before")
     )
     unlabelled = torch.zeros(len(incidents), len(PLANT.graph))
-    return answers_of(network, *Incidents.plain(window, baseline, unlabelled).inputs)
+    return answers_of(network, *IncidentBatch.plain(window, baseline, unlabelled).inputs)
 
 
 def test_finds_the_unit_whose_fault_spread_through_the_plant(network):

@@ -5,8 +5,8 @@ from scipy import stats
 
 from upriver.models.graph.graph import Graph
 from upriver.models.nn.structure import Structure
-from upriver.training.sources.history.columns import Columns
 from upriver.training.sources.history.normal import History
+from upriver.training.sources.history.order_statistics import OrderStatistics
 from upriver.training.sources.history.profiling import fit_profile
 
 FORK = Structure(Graph.from_edges([("a", "c"), ("b", "c"), ("c", "d")], nodes="abcd"))
@@ -25,7 +25,7 @@ def profile_of(history):
 def test_quantiles_and_common_values_skip_gaps():
     rng = np.random.default_rng(1)
     values = np.where(rng.random((201, 5)) < 0.3, np.nan, rng.poisson(3, (201, 5)))
-    columns = Columns(torch.tensor(values, dtype=torch.float32))
+    columns = OrderStatistics(torch.tensor(values, dtype=torch.float32))
     for share in (0, 0.1, 0.5, 1):
         expected = np.nanquantile(values, share, axis=0, method="nearest")
         np.testing.assert_array_equal(columns.quantile(share), expected)

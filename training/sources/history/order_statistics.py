@@ -6,7 +6,7 @@ from torch import Tensor
 from upriver.models.nn.sources.history.profile import COMMON_VALUES
 
 
-class Columns:
+class OrderStatistics:
     """The values along the first axis, in order. A column with none reads as zeros."""
 
     def __init__(self, values: Tensor) -> None:
