@@ -80,7 +80,7 @@ class SeriesChanges:
         return self.evidence.minimum(most).where(self.known, self.evidence)
 
     def residuals(self) -> Tensor:
-        """`[2, ...]`, in spreads: how far it lies from what its parents predict, and any nodes do."""
+        """`[2, ...]`, in spreads: its distance from what its parents predict, and any nodes do."""
         profile, usable = self.profile, self.judged & self.known
         scores = (self.move / profile.scale).clamp(-FARTHEST, FARTHEST)
         scores = (scores - profile.mean * ~self.seen_before).where(usable, torch.nan)
