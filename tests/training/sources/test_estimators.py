@@ -27,9 +27,16 @@ def test_the_centres_are_those_of_networkx(seed):
     tree, graph = random_tree(seed)
     reached = networkx.ego_graph(tree, 0, 3)
     signal = torch.tensor([[float(node in reached) for node in range(12)]])
-    jordan, _, distance, *_ = Centres(graph, 12)(signal)[:, 0].T
+    jordan, _, distance, *_ = Centres(graph, 12, connected=True)(signal)[:, 0].T
     for scores, best in ((jordan, networkx.center), (distance, networkx.barycenter)):
         assert np.flatnonzero(scores > scores.max() - 1e-4).tolist() == sorted(best(reached))
+
+
+@pytest.mark.parametrize(("connected", "farthest"), [(True, 6), (False, 4)])
+def test_a_node_that_was_not_reached_is_no_shortcut_for_an_infection(connected, farthest):
+    ring = Graph.from_edges([(f"{i}", f"{(i + 1) % 8}") for i in range(8)], directed=False)
+    signal = torch.tensor([[1.0] * 7 + [0]])
+    assert Centres(ring, 8, connected=connected)(signal)[0, 0, 0] == -farthest
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -66,7 +73,7 @@ def test_the_only_way_to_two_cases_explains_more_than_a_way_that_they_share():
 
 def test_sampled_nodes_weigh_as_much_as_all_and_hold_the_source():
     torch.manual_seed(0)
-    evidence = torch.rand(1, SUMMARIES + 200, 2).square().expand(2000, -1, -1)
+    evidence = torch.empty(1, SUMMARIES + 200, 2).uniform_(0.1, 1).expand(2000, -1, -1)
     sources = torch.zeros(2000, 200, dtype=torch.bool)
     sources[:500, 7] = sources[500:1000, :50] = True
     rows = sampled_rows(evidence, sources)

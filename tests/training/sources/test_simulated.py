@@ -199,6 +199,12 @@ def test_a_spill_or_drop_is_found_in_spite_of_a_failed_sensor(on_the_tree, sign,
     assert (answer["unusual"] > 0.5).all()
 
 
+def test_three_sensors_show_a_spill_that_rises_from_zero(on_the_tree):
+    readings = np.full((4, 15), np.nan)
+    readings[:, [0, 1, 3]] = [8, 3, 0], [0, 2, 9], [0, 0, 0], [-0.2, 0, 0.3]
+    assert (on_the_tree[0](readings)["unusual"][:, 0] > 0.5).tolist() == [True, True, False, False]
+
+
 def test_a_reading_unlike_any_spread_gets_a_wider_set(on_the_tree):
     answer_to, spills = on_the_tree
     scattered = np.random.default_rng(3).permuted(np.tile(np.arange(15) < 6, (50, 1)), axis=1)

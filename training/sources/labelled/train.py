@@ -1,5 +1,6 @@
 """From readings labelled with their sources to a trained model."""
 
+import logging
 from dataclasses import replace
 
 import torch
@@ -24,6 +25,8 @@ from upriver.training.sources.labelled.unlabelled import unknown_incidents
 from upriver.training.sources.labelled.wild_rows import wild_rows
 from upriver.training.sources.pipeline import source_model
 from upriver.training.sources.split import classes_of, split_labelled
+
+log = logging.getLogger(__name__)
 
 # In nats over all validation rows: less than this is luck.
 _SMALLEST_LEAD = 3.0
@@ -90,6 +93,12 @@ def _matched_first_in_a_tie(entries: list[Entry], problem: Problem) -> list[Entr
     matched = next((entry for entry in entries if entry.name == MATCHED.name), best)
     if matched.loss > best.loss + _SMALLEST_LEAD / len(problem.validation):
         return entries
+    if matched is not best:
+        log.info(
+            "Keeping %s: the lead of %s is small enough to be luck.",
+            matched.name,
+            best.name,
+        )
     return [matched, *(entry for entry in entries if entry is not matched)]
 
 

@@ -1,6 +1,7 @@
 """Amounts that spread: diffusion, queues and fronts, as imperfect sensors read them."""
 
 import numpy as np
+from scipy.special import gammaln
 
 from upriver.models.arrays import Doubles, Indices
 from upriver.models.nn.operators.shift_matrices import SHIFTS
@@ -10,6 +11,7 @@ from upriver.training.sources.simulated.priors import CARRIED_HEAT, HEAT
 # A queue is shorter than this share of its peak only where it has not arrived.
 _SHORTEST_QUEUE = 0.02
 _COARSE_LEVEL = 10_000
+_POISSON_DEVIATIONS = 4
 
 
 def heat(batch: SpreadBatch) -> Doubles:
@@ -92,9 +94,19 @@ def _diffusion(batch: SpreadBatch) -> Doubles:
     state = batch.sources * random.lognormal(0, HEAT.strength_sigma, batch.sources.shape)
     supply = state * batch.happens(priors.stays_on)
     kept = 1 - batch.happens(HEAT.decays) * batch.draw(HEAT.decay)
-    for _ in range(steps):
+    # The mean over a Poisson number of steps is the same process in continuous time.
+    is_continuous = random.random() < HEAT.continuous
+    amounts = np.zeros(state.shape)
+    for chance in _poisson_chances(steps) if is_continuous else np.eye(steps + 1)[-1]:
+        amounts += chance * state
         state = kept * ((1 - rate) * state + rate * (flow @ state)) + supply
-    return state
+    return amounts
+
+
+def _poisson_chances(mean: int) -> Doubles:
+    counts = np.arange(mean + _POISSON_DEVIATIONS * np.sqrt(mean) + 1)
+    chances: Doubles = np.exp(counts * np.log(mean) - mean - gammaln(counts + 1))
+    return chances
 
 
 def _travelled(batch: SpreadBatch) -> tuple[Doubles, Indices, Doubles]:

@@ -10,18 +10,21 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from upriver.models.nn.sources.simulated.evidence import SUMMARIES
 from upriver.models.nn.sources.simulated.ranker import SpreadRanker, split_outputs
+from upriver.training.core.calibration import Calibration
 from upriver.training.core.fitting import AdamSettings, fit
-from upriver.training.core.objective import Objective, OneSource
+from upriver.training.core.objective import Objective, OneSource, SeveralSources
 from upriver.training.core.problem import Problem
 from upriver.training.core.rows import Rows
 from upriver.training.core.selection import Fit
 
-SAMPLED_NODES = 32
-_LARGEST_BATCH, _FEWEST_BATCHES = 128, 32
+_SAMPLED_NODES = 32
+_SMALLEST_BATCH, _LARGEST_BATCH, _BATCHES = 32, 128, 128
 _RATE = 5e-3
-_EPOCHS = 5
-_DECAY = 3e-3
+_EPOCHS = 10
+# Far more than is usual: each row has one noisy label, and is seen several times.
+_WEIGHT_DECAY = 3e-3
 _WHITENING_ROWS = 2_000
+_FEWEST_CALIBRATION_ROWS = 200
 
 
 def sampled_rows(evidence: Tensor, sources: Tensor) -> Rows:
@@ -31,13 +34,13 @@ def sampled_rows(evidence: Tensor, sources: Tensor) -> Rows:
     softmax, the loss then has the same minimum as it has on all nodes.
     """
     summaries, features = evidence[:, :SUMMARIES], evidence[:, SUMMARIES:]
-    if sources.shape[1] <= SAMPLED_NODES:
+    if sources.shape[1] <= _SAMPLED_NODES:
         return Rows(evidence.half(), sources.float(), torch.ones(sources.shape))
-    counts, support = sources.sum(dim=1, keepdim=True), features[:, :, 0]
+    counts, support = sources.sum(dim=1, keepdim=True), features[:, :, 0].square()
     shares = support / support.sum(dim=1, keepdim=True) + sources * (counts > 1) / counts.clamp(1)
     priorities = shares / (1 - torch.rand(shares.shape))
     priorities[sources & (counts == 1)] = torch.inf
-    highest, nodes = priorities.topk(SAMPLED_NODES + 1, dim=1)
+    highest, nodes = priorities.topk(_SAMPLED_NODES + 1, dim=1)
     threshold, kept = highest[:, -1:], (torch.arange(len(nodes)).unsqueeze(1), nodes[:, :-1])
     inputs = torch.cat([summaries, features[kept]], dim=1).half()
     return Rows(inputs, sources[kept].float(), (threshold / shares[kept]).clamp(min=1))
@@ -56,11 +59,20 @@ class SpreadObjective(Objective):
             several, rows.targets, rows.weights, reduction="none"
         ).sum(dim=1)
         # A row counts about the same, however many sources it has.
-        sources = alone * (counts == 1) + each * (counts > 1) / counts.clamp(min=1).sqrt()
+        each = each / (rows.weights * rows.targets).sum(dim=1).clamp(min=1)
+        sources = alone * (counts == 1) + each * (counts > 1)
         return sources.mean() + cross_entropy(kinds, counts.clamp(max=2).long())
 
     def score(self, outputs: Tensor, rows: Rows) -> float:
         return OneSource().score(split_outputs(outputs)[0], rows)
+
+
+class SimulatedSources(SeveralSources):
+    """The ranker learned by likelihood from such cases, so a few more would only add noise."""
+
+    def temperature(self, scores: Tensor, sources: Tensor) -> Calibration:
+        enough = len(scores) >= _FEWEST_CALIBRATION_ROWS
+        return super().temperature(scores, sources) if enough else Calibration()
 
 
 def fit_ranker(problem: Problem) -> Fit:
@@ -69,6 +81,6 @@ def fit_ranker(problem: Problem) -> Fit:
         problem.structure, features=inputs.shape[2], width=2 * options.width, layers=options.layers
     )
     ranker.adapt_to(inputs[:: max(1, len(inputs) // _WHITENING_ROWS)])
-    batch = max(1, min(len(inputs) // _FEWEST_BATCHES, _LARGEST_BATCH))
-    settings = AdamSettings(_RATE, _EPOCHS, batch, weight_decay=_DECAY)
+    batch = max(_SMALLEST_BATCH, min(len(inputs) // _BATCHES, _LARGEST_BATCH))
+    settings = AdamSettings(_RATE, _EPOCHS, batch, weight_decay=_WEIGHT_DECAY)
     return Fit(fit(ranker, problem, settings))

@@ -41,9 +41,9 @@ class SpreadPriors:
     largest_gap_share: float = 0.5
     noticeable: float = 1e-4
     """The share of its peak that a sensor must see. A spread that none sees is labelled normal."""
-    missing_edges: float = 0.1
+    missing_edges: float = 0.15
     """That the spread also takes edges that the graph lacks, between any nodes."""
-    missing_share: LogUniform = LogUniform(0.01, 0.3)
+    missing_share: LogUniform = LogUniform(0.02, 0.4)
     """How many, as a share of the edges that it has."""
     off_the_graph: float = 0.05
     """Rows whose nodes are shuffled. They teach that a reading unlike any spread says little."""
@@ -55,6 +55,8 @@ class SpreadPriors:
 class HeatPriors:
     rate: tuple[float, float] = (0.05, 1.1)
     """The share that moves in a step. It is cut at 1, so some rows are pure powers of the shift."""
+    continuous: float = 0.6
+    """That time flows, as in the heat equation, and does not pass in steps."""
     conserving: float = 0.5
     """That a Laplacian is by out-degree, which on a directed graph conserves the heat."""
     laplacian_slowdown: float = 2.0

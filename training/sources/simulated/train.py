@@ -28,7 +28,11 @@ from upriver.training.sources.candidates.search import encoded_rows, learned_fro
 from upriver.training.sources.feed import Cases, Feed, Learned, run_scorer
 from upriver.training.sources.pipeline import source_model
 from upriver.training.sources.simulated.baselines import label_propagation
-from upriver.training.sources.simulated.learning import SpreadObjective, fit_ranker
+from upriver.training.sources.simulated.learning import (
+    SimulatedSources,
+    SpreadObjective,
+    fit_ranker,
+)
 from upriver.training.sources.simulated.simulation import Simulation
 from upriver.training.sources.simulated.simulator import NORMAL_EVERY
 from upriver.training.sources.sizing import affordable_rows, budget_seconds
@@ -37,10 +41,11 @@ from upriver.training.sources.sizing import affordable_rows, budget_seconds
 _OBJECTIVE = SeveralSources()
 
 # Simulating and computing the evidence take this share of the budget, at about these rates.
-_SHARE_FOR_ROWS = 0.65
-_READINGS_PER_SECOND, _ROWS_PER_SECOND = 300_000, 3_000
+_SHARE_FOR_ROWS = 0.55
+_READINGS_PER_SECOND, _ROWS_PER_SECOND = 400_000, 3_600
 _FEWEST_ROWS, _MOST_ROWS = 16, 60_000
-_SHARE_FOR_THE_SUBGRAPH = 0.5
+# On a large graph fitting needs far less than its share, which leaves this for more rows.
+_SHARE_FOR_THE_SUBGRAPH = 0.4
 _HELD_OUT_ROWS_PER_SECOND, _FEWEST_HELD_OUT_ROWS, _HELD_OUT_READINGS = 80, 200, 200_000
 # The other architectures keep every reading of their rows.
 _MOST_READINGS = 20_000_000
@@ -85,15 +90,13 @@ def _learn_ranker(
     simulation: Simulation, validation: Cases, seconds: float, options: TrainingOptions
 ) -> Learned:
     evidence, for_rows = simulation.new_evidence(), _SHARE_FOR_ROWS * seconds
+    train = simulation.new_rows(evidence, _row_count(simulation.structure, for_rows))
     if simulation.is_large:
-        small, for_rows = simulation.on_a_subgraph(), _SHARE_FOR_THE_SUBGRAPH * for_rows
-        train = simulation.new_rows(evidence, _row_count(simulation.structure, for_rows))
+        small = simulation.on_a_subgraph()
         # The default budget grows with the graph, and the subgraph does not.
-        for_rows = min(for_rows, _SHARE_FOR_ROWS * budget_seconds(small.structure, options))
-        small_evidence = SpreadEvidence(small.structure, **evidence.settings)
-        train += small.new_rows(small_evidence, _row_count(small.structure, for_rows))
-    else:
-        train = simulation.new_rows(evidence, _row_count(simulation.structure, for_rows))
+        small_seconds = min(seconds, budget_seconds(small.structure, options))
+        count = _row_count(small.structure, _SHARE_FOR_THE_SUBGRAPH * small_seconds)
+        train += small.new_rows(SpreadEvidence(small.structure, **evidence.settings), count)
 
     fitting = replace(options, budget=(1 - _SHARE_FOR_ROWS) * seconds)
     held_out = simulation.rows_of(evidence, validation)
@@ -102,7 +105,7 @@ def _learn_ranker(
     scorer = SimulatedScorer(simulation.encoder, evidence, entry.fit.part)
     score = OneSource().score_ranking(run_scorer(scorer, validation.inputs)[0], validation.sources)
     trial = Trial(name=entry.name, loss=entry.loss, score=score)
-    return Learned(entry.name, scorer, _OBJECTIVE, {entry.name: entry.curve}, (trial,))
+    return Learned(entry.name, scorer, SimulatedSources(), {entry.name: entry.curve}, (trial,))
 
 
 def _learn_named(

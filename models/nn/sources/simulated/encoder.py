@@ -10,6 +10,7 @@ from upriver.models.nn.structure import Structure
 
 # Round readings often equal their mean, and a runtime's rounding must not decide their side.
 _ROUNDING = 1e-5
+_FEW_SENSORS = 6
 
 UNOBSERVED = -1.0
 LAST_ARRIVAL = 0.2
@@ -51,6 +52,15 @@ class HeatEncoder(SpreadEncoder):
         excess = _to_unit_peak(values - _least(values, hidden), hidden)
         cool = ~hidden & (excess <= _mean(excess, ~hidden) + _ROUNDING)
         return super().encode(excess - _mean(excess, cool), hidden)
+
+    def rises_from_zero(self, signal: Tensor) -> Tensor:
+        """The rows, as `[batch, 1]`, of a few sensors of which the lowest reads exactly 0.
+
+        So few show no shape that tells a spread from noise, but noise does not stop at 0.
+        """
+        hidden = signal.isnan() | self.ignored
+        are_few = (~hidden).float().sum(dim=1, keepdim=True) <= _FEW_SENSORS
+        return are_few & (_least(signal, hidden) == 0)
 
 
 class ArrivalEncoder(SpreadEncoder):

@@ -25,7 +25,7 @@ _UNTOUCHED_SUPPORT = 0.1
 
 
 class SpreadEvidence(Part):
-    """From encoded readings to `[batch, SUMMARIES + nodes, width]`.
+    """From encoded readings to `[batch, SUMMARIES + nodes, features]`.
 
     The first feature is the estimators' support for the node, above 0 and at most 1. The features
     mean the same on any graph that is as directed or undirected.
@@ -51,14 +51,12 @@ class SpreadEvidence(Part):
         graph = structure.graph
         views = WalkViews(graph, reach)
         super().__init__(process=process, steps=steps, tables=tables, reach=views.reach)
-        self.views, self.exposure, self.infectors = views, Exposure(graph), Infectors(graph)
-        estimators = _estimators(graph, process, steps, tables)
-        self.estimators = nn.ModuleList(estimators)
+        frontier = [] if process == "arrivals" else [Exposure(graph), Infectors(graph)]
+        self.views, self.frontier = views, nn.ModuleList(frontier)
+        self.estimators = nn.ModuleList(_estimators(graph, process, steps, tables))
         # The largest amount counts at a second, finer scale, at which it only matters who leads.
         scales = [_READING_NATS, _READING_NATS**2] if process == "heat" else [_READING_NATS]
         self.register_buffer("scales", torch.tensor(scales), persistent=False)
-        estimates = len(scales) + views.reach + sum(each.width for each in estimators)
-        self.width = 2 + 3 * estimates + self.exposure.width + self.infectors.width + views.width
 
     def forward(self, signal: Tensor) -> Tensor:
         views = self.views(signal)
@@ -75,20 +73,18 @@ class SpreadEvidence(Part):
         # Its best score shows how well an estimator fits this row, and so how far to trust it.
         fit = (best.abs() + 1).log().expand_as(scores)
         leads = [support, untouched, -(behind + 1).log(), (-behind).exp(), fit]
-        around = [self.exposure(signal), self.infectors(signal), self.views.features(views)]
+        around = [*(each(signal) for each in self.frontier), self.views.features(views)]
         features = torch.cat([*leads, *around], dim=2).transpose(0, 1)
 
-        weights = torch.cat([own, support.pow(4)], dim=2).permute(1, 2, 0) + 1e-20
+        weights = torch.cat([own.square(), support.pow(4)], dim=2).permute(1, 2, 0) + 1e-20
         means = (weights / weights.sum(dim=2, keepdim=True)) @ features
         return torch.cat([means, features.amax(dim=1, keepdim=True), features], dim=1)
 
 
-def _estimators(
-    graph: Graph, process: Process, steps: int, tables: bool
-) -> list[HeatTemplates | TravelFits | WalkFits | Centres | Outbreaks]:
+def _estimators(graph: Graph, process: Process, steps: int, tables: bool) -> list[nn.Module]:
     if process == "heat":
-        return [HeatTemplates(graph), Centres(graph, steps)]
+        return [HeatTemplates(graph), Centres(graph, steps, connected=False)]
     if process == "arrivals":
         return [TravelFits(graph) if tables else WalkFits(graph, steps)]
     outbreaks = [Outbreaks(graph, recovered=process == "sir")] if tables else []
-    return [Centres(graph, steps), *outbreaks]
+    return [Centres(graph, steps, connected=True), *outbreaks]

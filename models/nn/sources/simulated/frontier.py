@@ -22,7 +22,6 @@ class Exposure(nn.Module):
     chance of staying inside tends to NetSleuth's eigenvector (Prakash and others, 2012).
     """
 
-    width = 3 * (1 + len(_EXPOSURE_STEPS))
     degrees: Tensor
 
     def __init__(self, graph: Graph) -> None:
@@ -33,7 +32,7 @@ class Exposure(nn.Module):
         self.register_buffer("degrees", degrees[:, None, None], persistent=False)
 
     def forward(self, signal: Tensor) -> Tensor:
-        """From encoded readings to `[nodes, batch, width]`: logs of ratios to the spread's mean."""
+        """From encoded readings to `[nodes, batch, features]`."""
         inside = _inside(signal)
         edge = inside * self.averaging(1 - inside)
         values = torch.cat([inside, edge, edge * self.degrees], dim=2)
@@ -52,7 +51,6 @@ class Infectors(nn.Module):
     a case gets all of it. Doing that again traces the cases further back.
     """
 
-    width = 7
     strengths: Tensor
 
     def __init__(self, graph: Graph) -> None:
@@ -65,7 +63,7 @@ class Infectors(nn.Module):
         self.register_buffer("strengths", strengths[:, None, None], persistent=False)
 
     def forward(self, signal: Tensor) -> Tensor:
-        """From encoded readings to `[nodes, batch, width]`."""
+        """From encoded readings to `[nodes, batch, features]`."""
         inside = _inside(signal)
         outside, pressure = 1 - inside, self.over_parents(inside) + _UNEXPLAINED
         shares = inside / pressure, inside / self.strengths, outside / (pressure + _SLIGHT)

@@ -34,7 +34,6 @@ class HeatTemplates(nn.Module):
     a pulse that moves in steps, and a leak.
     """
 
-    width = 5
     mixtures: Tensor
     """`[powers, templates]`."""
     scales: Tensor
@@ -56,7 +55,10 @@ class HeatTemplates(nn.Module):
         self.register_buffer("scales", torch.tensor(scales[:, None]).float(), persistent=False)
 
     def forward(self, signal: Tensor) -> Tensor:
-        """From encoded readings to `[nodes, batch, width]`. Higher is likelier to be the source."""
+        """From encoded readings to `[nodes, batch, 6]`. Higher is likelier to be the source.
+
+        The first scores take what the best template leaves for noise, and the last two do not.
+        """
         readings = self.filler(signal.T)
         readings = readings - readings.mean(dim=0)
         moved = [torch.cat([readings] * self.shifts)]
@@ -66,10 +68,14 @@ class HeatTemplates(nn.Module):
         matches = matches.unflatten(0, (self.shifts, -1)).amax(dim=0)
         kinds = [kind.amax(dim=2) for kind in matches.split(self.kinds, dim=2)]
         explained = torch.stack(kinds, dim=2).relu().square()
-        shares = _SHARE_NATS * explained / (explained.amax(dim=(0, 2), keepdim=True) + 1e-6)
-        fit = explained.amax(dim=2) / (readings.square().sum(dim=0) + 1e-6)
-        likelihood = -_FREEDOM / 2 * (1 - _BEST_FIT * fit.clamp(max=1)).log()
-        return torch.cat([shares, torch.stack([shares.amax(dim=2), likelihood], dim=2)], dim=2)
+        total = readings.square().sum(dim=0).unsqueeze(1) + 1e-6
+        fits = (explained / total).clamp(max=1)
+        fit, best = fits.amax(dim=2, keepdim=True), fits.amax(dim=(0, 2), keepdim=True)
+        # Against the best of all kinds, so that the best of each shows how well that kind fits.
+        in_noise = readings.shape[0] / 2 * (fits - best) / (1 - _BEST_FIT * best)
+        tempered = -_FREEDOM / 2 * (1 - _BEST_FIT * fit).log()
+        share = _SHARE_NATS * fit / (best + 1e-6)
+        return torch.cat([in_noise, in_noise.amax(dim=2, keepdim=True), share, tempered], dim=2)
 
 
 def _powers(shift: Matrix) -> list[Matrix]:

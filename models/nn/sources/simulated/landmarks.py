@@ -35,7 +35,7 @@ class Landmarks(nn.Module):
         return keys.topk(self.count, dim=1).indices
 
 
-class WalksToLandmarks(nn.Module):
+class LandmarkDistances(nn.Module):
     """How far each node is from each landmark, in hops and by effective distance.
 
     The effective distance is minus the log of how often a random walk gets there (Brockmann and
@@ -51,11 +51,17 @@ class WalksToLandmarks(nn.Module):
         self.step = MatrixProduct(_PERSISTENCE * SHIFTS["averaging"](children))
         self.register_buffer("positions", torch.arange(len(graph))[:, None, None], persistent=False)
 
-    def forward(self, landmarks: Tensor, passable: Tensor) -> tuple[Tensor, Tensor]:
-        """Each `[nodes, batch, landmarks]`. Only the share `passable` of the walks leave a node."""
-        starts = (self.positions == landmarks).float()
-        visits, near = starts, starts
+    def hops(self, landmarks: Tensor, is_open: Tensor | float = 1.0) -> Tensor:
+        """`[nodes, batch, landmarks]`, along paths that leave only the nodes that are open."""
+        near = count = (self.positions == landmarks).float()
+        for _ in range(self.steps):
+            near = (near + is_open * self.step(near)).sign()
+            count = count + near
+        return self.steps + 1 - count
+
+    def effective(self, landmarks: Tensor, passable: Tensor | float = 1.0) -> Tensor:
+        """The same, where only the share `passable` of the walks leave a node."""
+        visits = starts = (self.positions == landmarks).float()
         for _ in range(self.steps):
             visits = starts + passable * self.step(visits)
-            near = near + (visits / _FAINTEST).floor().clamp(max=1)
-        return self.steps + 1 - near, -visits.clamp(min=_FAINTEST).log()
+        return -visits.clamp(min=_FAINTEST).log()

@@ -24,7 +24,7 @@ class Outbreaks(nn.Module):
 
     The chances are those of the mean-field SI model: slow, fast, and with nodes that divide their
     attention among their parents, as under a threshold. Nodes count as independent, so the scores
-    are too sure, and the vote must temper them.
+    are too sure, and the ranker must temper them.
 
     Args:
         recovered: also judge the recovered alone, who show the outbreak at an earlier stage.
@@ -38,7 +38,7 @@ class Outbreaks(nn.Module):
 
     def __init__(self, graph: Graph, recovered: bool) -> None:
         super().__init__()
-        self.recovered, self.width = recovered, _LAWS * (1 + recovered)
+        self.recovered = recovered
         self.filler = NeighbourFiller(graph)
         parents = conductances(graph)
         even = parents * (len(graph) / (parents.sum() or 1))
@@ -56,7 +56,7 @@ class Outbreaks(nn.Module):
         self.spacing = float(np.log(sizes[1] / sizes[0]))
 
     def forward(self, signal: Tensor) -> Tensor:
-        """From encoded readings to `[nodes, batch, width]`."""
+        """From encoded readings to `[nodes, batch, scores]`."""
         states = 2 * signal.T  # 1 if infected and 2 if recovered, where they are told apart
         sets = [states.clamp(max=1)]
         if self.recovered:

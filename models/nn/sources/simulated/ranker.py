@@ -11,6 +11,7 @@ KINDS = 3
 """A reading holds no spread, one with one source, or one with several."""
 
 _EXPERTS = 8
+_SUPPORT_POWER = 2.0
 # Directions with less variance than this are not stretched further.
 _LEAST_VARIANCE = 0.1
 
@@ -56,6 +57,8 @@ class SpreadRanker(Part):
             hidden = hidden + layer(hidden).relu()
         experts = self.linear_experts(features) + self.deep_experts(hidden)
         scores = experts @ (self.usual_mixture + mixture.reshape(-1, _EXPERTS, 2))
+        # Weight decay then pulls towards the estimators' own answer, and not towards even odds.
+        scores = scores + _SUPPORT_POWER * evidence[:, SUMMARIES:, :1].float().log()
         return torch.cat([scores.mT.flatten(1), kinds.squeeze(1)], dim=1)
 
 

@@ -1,14 +1,17 @@
 """From the raw readings of a spread to the chance that each node is a source."""
 
+import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
 from upriver.models.nn.part import Part
 from upriver.models.nn.sources.network import SourceScorer
+from upriver.models.nn.sources.simulated.encoder import HeatEncoder
 from upriver.models.nn.sources.simulated.ranker import split_outputs
 
 _LEAST_PROBABILITY = 1e-30
 _LEAST_DOUBT = 1e-4
+_CLEAR_NATS = 12.0
 
 
 class SimulatedScorer(SourceScorer):
@@ -34,4 +37,8 @@ class SimulatedScorer(SourceScorer):
         logits = chances.clamp(min=_LEAST_PROBABILITY).log() - (1 + _LEAST_DOUBT - chances).log()
         # A row in which nothing stands out is no spread, whatever a short training made of it.
         is_empty = encoded.amax(dim=1, keepdim=True) <= 0
-        return logits, kinds[:, 1:2] - log_alone - kinds[:, :1], is_empty
+        log_odds = kinds[:, 1:2] - log_alone - kinds[:, :1]
+        if isinstance(encoder, HeatEncoder):
+            is_clear = encoder.rises_from_zero(signal) & ~is_empty
+            log_odds = torch.where(is_clear, log_odds.clamp(min=_CLEAR_NATS), log_odds)
+        return logits, log_odds, is_empty

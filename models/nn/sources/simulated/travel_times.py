@@ -5,12 +5,14 @@ from torch import Tensor, nn
 
 from upriver.models.graph.graph import Graph
 from upriver.models.nn.sources.simulated.encoder import LAST_ARRIVAL
-from upriver.models.nn.sources.simulated.landmarks import Landmarks, WalksToLandmarks
+from upriver.models.nn.sources.simulated.landmarks import LandmarkDistances, Landmarks
 
 TRAVEL_TABLES = 4
 """Hops, effective distance, and the mean travel time under steady and under erratic delays."""
 
 _TABLE_LANDMARKS, _WALK_LANDMARKS = 48, 16
+# Later landmarks may lie beyond the steps that are searched, so these are also fitted alone.
+_FIRST_LANDMARKS = 6
 _INVERSE_ROUNDS = 11
 # As a share of the range of the times.
 _TIE = 2e-3
@@ -31,7 +33,6 @@ class TravelFits(nn.Module):
     and Vetterli (2012). A fit to the ranks of the times withstands a wrong date.
     """
 
-    width = 4 * TRAVEL_TABLES
     travel: Tensor
     """`[nodes reached, tables × sources]`, in units of about one hop."""
     steadiness: Tensor
@@ -49,7 +50,7 @@ class TravelFits(nn.Module):
         self.register_buffer("identity", torch.eye(self.landmarks.count), persistent=False)
 
     def forward(self, signal: Tensor) -> Tensor:
-        """From encoded times to `[nodes, batch, width]`."""
+        """From encoded times to `[nodes, batch, scores]`."""
         landmarks, nodes = self.landmarks(signal), signal.shape[1]
         times, seen = _times(signal, landmarks)
         distances = self.travel[landmarks]
@@ -60,7 +61,7 @@ class TravelFits(nn.Module):
         ranks = _ranks(times, seen)
         robust = _log_likelihood(ranks, ranks, centred, centred, seen)
         estimates = torch.cat([weighted, gaussian, robust, -distances[:, 0]], dim=1)
-        return estimates.reshape(-1, self.width, nodes).permute(2, 0, 1)
+        return torch.unflatten(estimates, 1, (-1, nodes)).permute(2, 0, 1)
 
     def _precision(self, landmarks: Tensor, seen: Tensor) -> Tensor:
         """The inverse covariance of the times, given that their start is unknown."""
@@ -79,22 +80,24 @@ class TravelFits(nn.Module):
 class WalkFits(nn.Module):
     """How the earliest times, and their ranks, correlate with hops and effective distance."""
 
-    width = 6
-
     def __init__(self, graph: Graph, steps: int) -> None:
         super().__init__()
         self.landmarks = Landmarks(len(graph), _WALK_LANDMARKS)
-        self.walks = WalksToLandmarks(graph, steps)
+        self.distances = LandmarkDistances(graph, steps)
 
     def forward(self, signal: Tensor) -> Tensor:
-        """From encoded times to `[nodes, batch, width]`."""
+        """From encoded times to `[nodes, batch, scores]`."""
         landmarks, nodes = self.landmarks(signal), signal.shape[1]
+        both = self.distances.hops(landmarks), self.distances.effective(landmarks)
+        distances = torch.cat(both).permute(1, 2, 0)
         times, seen = _times(signal, landmarks)
-        distances = torch.cat(self.walks(landmarks, signal.new_ones(()))).permute(1, 2, 0)
+        first_times, first_seen = _times(signal, landmarks[:, :_FIRST_LANDMARKS])
         centred = _centred(distances, seen)
+        first = _centred(distances[:, :_FIRST_LANDMARKS], first_seen)
         fits = [_log_likelihood(x, x, centred, centred, seen) for x in (times, _ranks(times, seen))]
-        estimates = torch.cat([*fits, -distances[:, 0]], dim=1)
-        return estimates.reshape(-1, self.width, nodes).permute(2, 0, 1)
+        first_fit = _log_likelihood(first_times, first_times, first, first, first_seen)
+        estimates = torch.cat([*fits, first_fit, -distances[:, 0]], dim=1)
+        return torch.unflatten(estimates, 1, (-1, nodes)).permute(2, 0, 1)
 
 
 def _times(signal: Tensor, landmarks: Tensor) -> tuple[Tensor, Tensor]:
