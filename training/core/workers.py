@@ -4,6 +4,8 @@ Threads would not do: small torch operations hold the GIL, and share one random 
 A worker needs seconds to import torch, so this process works meanwhile, and may finish alone.
 """
 
+import atexit
+import gc
 import os
 import signal
 import threading
@@ -40,11 +42,14 @@ def early_worker() -> Iterator[None]:
         yield
         return
     pool = _pool(1)
-    pool.submit(_import_exporter)
+    started = pool.submit(_import_exporter)
     try:
         yield
-    finally:
+    except BaseException:
         pool.shutdown(kill_workers=True)
+        raise
+    # One that has exported holds a semaphore, which only its own exit releases.
+    pool.shutdown(kill_workers=not started.done())
 
 
 class Workers(Generic[Trial, Result]):
@@ -99,6 +104,7 @@ def _pool(count: int) -> Any:
 def _start(caller: int) -> None:
     threading.Thread(target=_exit_after, args=(caller,), daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller answers Ctrl-C for all
+    atexit.register(gc.freeze)  # the caller waits for this process to end
     with lasting_imports():
         import torch
 

@@ -20,6 +20,16 @@ with Workers(forever, [0], 1):
     threading.Event().wait()
 """
 
+# Torch's exporter makes such a lock, for a progress bar.
+HOLDS_A_SEMAPHORE = """
+import multiprocessing, sys
+from upriver.training.core import workers
+
+workers.has_spare_core = lambda: True
+with workers.early_worker():
+    workers._pool(1).submit(lambda: setattr(sys, "lock", multiprocessing.RLock())).result()
+"""
+
 
 def test_a_busy_worker_ends_with_a_caller_that_was_killed(tmp_path):
     (script := tmp_path / "script.py").write_text(SCRIPT)
@@ -37,3 +47,9 @@ def test_an_early_worker_is_ended_when_the_work_fails(monkeypatch):
         worker = psutil.Process(workers._pool(1).submit(os.getpid).result())
         raise KeyError
     assert not worker.is_running()
+
+
+def test_an_early_worker_gives_back_its_semaphores(tmp_path):
+    (script := tmp_path / "script.py").write_text(HOLDS_A_SEMAPHORE)
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
+    assert done.stderr == ""
