@@ -83,7 +83,9 @@ class SpreadEvidence(Part):
 
 def _estimators(graph: Graph, process: Process, steps: int, tables: bool) -> list[nn.Module]:
     if process == "heat":
-        return [HeatTemplates(graph), Centres(graph, steps, connected=False)]
+        # The centres add little here, and on a large graph cost as much as the templates.
+        centres = [Centres(graph, steps, connected=False)] if tables else []
+        return [HeatTemplates(graph), *centres]
     if process == "arrivals":
         return [TravelFits(graph) if tables else WalkFits(graph, steps)]
     outbreaks = [Outbreaks(graph, recovered=process == "sir")] if tables else []

@@ -24,6 +24,8 @@ _LAZY_STEPS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 18, 20, 22, 24])
 _SHARE_NATS = 100.0
 # Readings are not independent, and no template is taken to explain more than this share of them.
 _FREEDOM, _BEST_FIT = 20.0, 0.998
+# A variance, as a share of the readings' sum of squares. Less would magnify a runtime's rounding.
+_LEAST_NOISE = 2e-4
 
 
 class HeatTemplates(nn.Module):
@@ -72,7 +74,8 @@ class HeatTemplates(nn.Module):
         fits = (explained / total).clamp(max=1)
         fit, best = fits.amax(dim=2, keepdim=True), fits.amax(dim=(0, 2), keepdim=True)
         # Against the best of all kinds, so that the best of each shows how well that kind fits.
-        in_noise = readings.shape[0] / 2 * (fits - best) / (1 - _BEST_FIT * best)
+        noise = (1 - best) / readings.shape[0] + _LEAST_NOISE
+        in_noise = (fits - best) / (2 * noise)
         tempered = -_FREEDOM / 2 * (1 - _BEST_FIT * fit).log()
         share = _SHARE_NATS * fit / (best + 1e-6)
         return torch.cat([in_noise, in_noise.amax(dim=2, keepdim=True), share, tempered], dim=2)
