@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from upriver.models.nn.sources.simulated.evidence import SUMMARIES
+from upriver.models.nn.sources.simulated.evidence import SUMMARIES, SUPPORT_POWER
 from upriver.models.nn.sources.simulated.ranker import SpreadRanker, split_outputs
 from upriver.training.core.calibration import Calibration
 from upriver.training.core.fitting import AdamSettings, fit
@@ -36,7 +36,8 @@ def sampled_rows(evidence: Tensor, sources: Tensor) -> Rows:
     summaries, features = evidence[:, :SUMMARIES], evidence[:, SUMMARIES:]
     if sources.shape[1] <= _SAMPLED_NODES:
         return Rows(evidence.half(), sources.float(), torch.ones(sources.shape))
-    counts, support = sources.sum(dim=1, keepdim=True), features[:, :, 0].square()
+    counts, support = sources.sum(dim=1, keepdim=True), features[:, :, 0] ** SUPPORT_POWER
+    # Several sources get half of the draws.
     shares = support / support.sum(dim=1, keepdim=True) + sources * (counts > 1) / counts.clamp(1)
     priorities = shares / (1 - torch.rand(shares.shape))
     priorities[sources & (counts == 1)] = torch.inf

@@ -144,12 +144,12 @@ class Law:
 # Each with its probability.
 CASCADE_LAWS = {
     Law(LogUniform(0.3, 10)): 0.25,  # SI
-    Law(LogUniform(0.3, 5), "averaging"): 0.04,
-    Law(LogUniform(0.3, 5), "sharing"): 0.08,
+    Law(LogUniform(0.3, 5), "averaging"): 0.03,
+    Law(LogUniform(0.3, 5), "sharing"): 0.06,
     Law(LogUniform(1, 15), one_chance=True): 0.25,  # independent cascade
-    Law(LogUniform(0.9, 3), "averaging", one_chance=True): 0.08,  # weighted cascade
+    Law(LogUniform(0.9, 2), "averaging", one_chance=True): 0.12,  # weighted cascade
     Law(LogUniform(1, 6), "averaging", True, "uniform"): 0.2,  # linear threshold
-    Law(LogUniform(2, 25), "averaging", True, "equal"): 0.1,  # Watts's threshold
+    Law(LogUniform(2, 25), "averaging", True, "equal"): 0.09,  # Watts's threshold
 }
 SIR_LAWS = {
     Law(LogUniform(0.5, 15)): 0.8,

@@ -16,12 +16,15 @@ from upriver.models.nn.structure import Structure
 
 SUMMARIES = 3
 """Of each feature over a row: its mean in the spread, its mean at the likely nodes, its maximum."""
+SUPPORT_POWER = 2
+"""A node's support, to this power, is roughly in proportion to its chance of being the source."""
 
 # What a difference of 1 in a reading, or in a cosine, is worth, roughly, in nats.
 _READING_NATS, _COSINE_NATS = 10.0, 20.0
 _FAINT, _RULED_OUT_NATS = 1e-3, 100.0
 # A source seldom reads 0, so the estimators' support for such a node is cut to this share.
 _UNTOUCHED_SUPPORT = 0.1
+_TINY = 1e-20
 
 
 class SpreadEvidence(Part):
@@ -75,10 +78,14 @@ class SpreadEvidence(Part):
         leads = [support, untouched, -(behind + 1).log(), (-behind).exp(), fit]
         around = [*(each(signal) for each in self.frontier), self.views.features(views)]
         features = torch.cat([*leads, *around], dim=2).transpose(0, 1)
+        return torch.cat([_summaries(features, own, support), features], dim=1)
 
-        weights = torch.cat([own.square(), support.pow(4)], dim=2).permute(1, 2, 0) + 1e-20
-        means = (weights / weights.sum(dim=2, keepdim=True)) @ features
-        return torch.cat([means, features.amax(dim=1, keepdim=True), features], dim=1)
+
+def _summaries(features: Tensor, readings: Tensor, support: Tensor) -> Tensor:
+    """Powers keep the many quiet nodes of a large graph from outweighing the spread."""
+    weights = torch.cat([readings.square(), support.square().square()], dim=2).permute(1, 2, 0)
+    means = weights @ features / (weights.sum(dim=2, keepdim=True) + _TINY)
+    return torch.cat([means, features.amax(dim=1, keepdim=True)], dim=1)
 
 
 def _estimators(graph: Graph, process: Process, steps: int, tables: bool) -> list[nn.Module]:

@@ -12,7 +12,9 @@ from upriver.models.nn.sources.walks import conductances
 _EXPOSURE_STEPS = 1, 3, 7
 # In mean weights of an edge: the pressure from outside, without which a lone case has no cause.
 _UNEXPLAINED, _SLIGHT = 1e-3, 0.5
-_MOST_ESCAPES = 4.0
+_MOST_ESCAPES, _FURTHER_STEPS = 4.0, 2
+# As a share of the mean: smaller values are all alike.
+_NEGLIGIBLE = 0.1
 
 
 class Exposure(nn.Module):
@@ -66,13 +68,15 @@ class Infectors(nn.Module):
         """From encoded readings to `[nodes, batch, features]`."""
         inside = _inside(signal)
         outside, pressure = 1 - inside, self.over_parents(inside) + _UNEXPLAINED
-        shares = inside / pressure, inside / self.strengths, outside / (pressure + _SLIGHT)
-        children = self.over_children(torch.cat([*shares, outside / self.strengths], dim=2))
-        traced = children[:, :, :1]
-        for _ in range(2):
-            traced = self.over_children(traced * shares[0])
+        # What each child tells of a parent: under contagion by chance, and under a threshold.
+        by_chance = inside / pressure, outside / (pressure + _SLIGHT)
+        by_threshold = inside / self.strengths, outside / self.strengths
+        children = self.over_children(torch.cat([*by_chance, *by_threshold], dim=2))
+        traced, escapes = children[:, :, :1], children[:, :, -1:]
+        for _ in range(_FURTHER_STEPS):
+            traced = self.over_children(traced * inside / pressure)
         ratios = _against_the_mean(torch.cat([children, traced, pressure], dim=2), inside)
-        return torch.cat([ratios, children[:, :, 3:].clamp(max=_MOST_ESCAPES)], dim=2)
+        return torch.cat([ratios, escapes.clamp(max=_MOST_ESCAPES)], dim=2)
 
 
 def _inside(signal: Tensor) -> Tensor:
@@ -82,5 +86,6 @@ def _inside(signal: Tensor) -> Tensor:
 
 
 def _against_the_mean(values: Tensor, inside: Tensor) -> Tensor:
+    """The log of each value's ratio to its mean inside the spread."""
     mean = (values * inside).sum(dim=0) / (inside.sum(dim=0) + 1e-6)
-    return (values / (mean + 1e-6) + 0.1).log()
+    return (values / (mean + 1e-6) + _NEGLIGIBLE).log()

@@ -4,14 +4,13 @@ import torch
 from torch import Tensor, nn
 
 from upriver.models.nn.part import Part
-from upriver.models.nn.sources.simulated.evidence import SUMMARIES
+from upriver.models.nn.sources.simulated.evidence import SUMMARIES, SUPPORT_POWER
 from upriver.models.nn.structure import Structure
 
 KINDS = 3
 """A reading holds no spread, one with one source, or one with several."""
 
 _EXPERTS = 8
-_SUPPORT_POWER = 2.0
 # Directions with less variance than this are not stretched further.
 _LEAST_VARIANCE = 0.1
 
@@ -58,7 +57,7 @@ class SpreadRanker(Part):
         experts = self.linear_experts(features) + self.deep_experts(hidden)
         scores = experts @ (self.usual_mixture + mixture.reshape(-1, _EXPERTS, 2))
         # Weight decay then pulls towards the estimators' own answer, and not towards even odds.
-        scores = scores + _SUPPORT_POWER * evidence[:, SUMMARIES:, :1].float().log()
+        scores = scores + SUPPORT_POWER * evidence[:, SUMMARIES:, :1].float().log()
         return torch.cat([scores.mT.flatten(1), kinds.squeeze(1)], dim=1)
 
 
