@@ -100,7 +100,7 @@ def figures(
         forecasts.append(forecast)
         scores.append(series.score(forecast, every))
         inside.append((lower <= series.actual(every)) & (series.actual(every) <= upper))
-        gains.append(1 - model.manifest.forecast.with_graph / model.manifest.forecast.without_graph)
+        gains.append(model.manifest.forecast.graph_gain.all_steps)
     each = " ".join(f"{score:.3f}" for score in scores)
     yield Figure(f"{name}: error over persistence's", np.mean(scores), "≤", target, each)
     yield Figure(f"{name}: coverage", np.mean(inside), "≥", 0.86)

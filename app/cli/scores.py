@@ -63,7 +63,7 @@ def _forecast_lines(manifest: "Manifest") -> Iterator[str]:
     yield "  step" + "".join(f"{name:>{_COLUMN}}" for name in facts.by_step)
     for step, errors in enumerate(zip(*facts.by_step.values(), strict=True), start=1):
         yield f"  {step:>4}" + "".join(f"{error:>{_COLUMN}.3f}" for error in errors)
-    yield facts.graph_gain()
+    yield facts.what_the_graph_added()
     yield (
         "These rows also chose the blend, and the model has now learned from them. For a test that "
         "it had no part in, run `upriver evaluate --from` on later rows."

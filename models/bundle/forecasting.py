@@ -7,9 +7,16 @@ from pydantic import BaseModel, ConfigDict, Field
 from upriver.models.data.tensors import Signature
 from upriver.models.data.timeline import DAY, WEEK, YEAR, Timeline
 
-# Another seed moves a network's error by about this share.
-_NOTICEABLE = 0.01
 _CALENDAR = {"a day": DAY, "a week": WEEK, "a year": YEAR}
+
+
+class GraphGain(BaseModel):
+    """The share of the held-out error that the graph took off. 0 where chance could explain it."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    first_step: float
+    all_steps: float
 
 
 class Forecasting(BaseModel):
@@ -25,15 +32,14 @@ class Forecasting(BaseModel):
     seasons: tuple[float, ...] = Field((), description="Their periods, in steps.")
     weekends_apart: bool = Field(False, description="Weekends have a daily profile of their own.")
     routing_lags: int = Field(0, description="The steps of upstream readings that are routed.")
-    blend: dict[str, float] = Field({}, description="Each candidate's share of the forecast.")
+    blend: dict[str, float] = Field({}, description="Each candidate's mean share of a step.")
     mean_changes: tuple[float, ...] = Field(
         (), description="Each node's, in one step: the unit of its errors. 0 if it never moved."
     )
     by_step: dict[str, tuple[float, ...]] = Field(
         {}, description="The held-out relative error at each step, of `model` and each baseline."
     )
-    with_graph: float | None = Field(None, description="Relative error of the graph's network.")
-    without_graph: float | None = Field(None, description="The same network's, without the graph.")
+    graph_gain: GraphGain | None = None
 
     def choices(self, window: object) -> str:
         """What training chose, in words."""
@@ -43,8 +49,6 @@ class Forecasting(BaseModel):
             if self.weekends_apart:
                 seasons += ", with weekends apart"
         sentences = [f"Chose a window of {window} steps, a {self.scale} scale, and {seasons}."]
-        if lags := self.routing_lags:
-            sentences.append(f"Changes are routed along the edges, over up to {lags} steps.")
         shares = ", ".join(f"{name} {share:.0%}" for name, share in self.blend.items())
         sentences.append(f"The forecast is: {shares}.")
         if self.drivers:
@@ -56,15 +60,19 @@ class Forecasting(BaseModel):
         names = [name for name, span in spans.items() if self.timeline.steps_in(span) == period]
         return f"{period:.5g} steps" + (f" ({names[0]})" if names else "")
 
-    def graph_gain(self) -> str:
-        if self.with_graph is None or not self.without_graph:
-            return "What the graph added was not measured, as no network was trained without it."
-        gain = 1 - self.with_graph / self.without_graph
-        added = f"{gain:.1%} less error" if gain >= _NOTICEABLE else "nothing to speak of"
-        return (
-            f"What the graph added: {added}. The same network scores {self.with_graph:.3f} with "
-            f"the graph, and {self.without_graph:.3f} without."
+    def what_the_graph_added(self) -> str:
+        if (gain := self.graph_gain) is None:
+            return "What the graph added was not measured, as no model was trained without it."
+        if not (gain.first_step or gain.all_steps):
+            return "What the graph added: nothing that these rows can tell from chance."
+        first, overall = (
+            f"{share:.1%} less error" if share else "no clear gain"
+            for share in (gain.first_step, gain.all_steps)
         )
+        sentence = f"What the graph added: {first} at step 1, and {overall} over all steps."
+        if lags := self.routing_lags:
+            sentence += f" Changes are routed along its edges, over up to {lags} steps."
+        return sentence
 
     def check(
         self, signature: Signature, measurements: tuple[str, ...], measurement: str | None

@@ -56,11 +56,15 @@ class Outcomes:
 
     def __init__(self, actual: Floats, persistence: Floats, changes: Doubles) -> None:
         self.actual, self.persistence = actual, persistence[:, None]
+        self._units = changes
         self._changes = np.nan_to_num(changes, nan=np.inf).astype(np.float32)
         self._scored = ~np.isnan(actual - self.persistence)
         # Where nothing moves, persistence is perfect, and so is every forecast that agrees with it.
         self._tiny = 1e-6 * max(1, self._scored.sum()) / actual.shape[1]
         self._reference = self.errors(self.persistence).sum(axis=0) + self._tiny
+
+    def at(self, steps: slice) -> "Outcomes":
+        return Outcomes(self.actual[:, steps], self.persistence[:, 0], self._units)
 
     def errors(self, forecast: Floats) -> Doubles:
         """`[origins, steps]`, summed over the nodes."""

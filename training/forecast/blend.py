@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from statistics import fmean
 from typing import Self
 
 import numpy as np
@@ -18,6 +20,7 @@ from upriver.training.forecast.candidates.widths import informative
 OriginErrors = Callable[[Tensor], Doubles]
 """From changes on the held-out rows to the relative error at each origin."""
 
+_SPAN_ENDS = (4, 16, 64)
 # An average of more models is steadier, so it is kept unless it is worse by this share, or by
 # less where there are more than a few independent cases to go by.
 _TOLERANCE = 0.02
@@ -40,12 +43,35 @@ _NARROWEST = 1e-3
 
 
 @dataclass(frozen=True)
-class ForecastBlend:
+class _SpanBlend:
+    """For a span of steps."""
+
     medians: dict[str, float]
     """Each candidate's share. They sum to 1."""
     widths: dict[str, float]
     stretch: float = 1.0
     """Multiplies the median's change. A mean of models that disagree moves too little."""
+
+    def shares(self, name: str) -> Tensor:
+        median, width = self.medians.get(name, 0.0), self.widths.get(name, 0.0)
+        return torch.tensor([[self.stretch * median], [width], [width]])
+
+    def of(self, changes: Mapping[str, Tensor]) -> Tensor:
+        return torch.stack([changes[name] * self.shares(name) for name in self.medians]).sum(dim=0)
+
+    def wider(self, factor: float) -> Self:
+        return replace(self, widths={name: factor * share for name, share in self.widths.items()})
+
+
+@dataclass(frozen=True)
+class ForecastBlend:
+    by_step: tuple[_SpanBlend, ...]
+
+    @property
+    def medians(self) -> dict[str, float]:
+        """Each candidate's mean share over the steps."""
+        names = dict.fromkeys(name for step in self.by_step for name in step.medians)
+        return {name: fmean(step.medians.get(name, 0) for step in self.by_step) for name in names}
 
     @property
     def name(self) -> str:
@@ -53,23 +79,42 @@ class ForecastBlend:
 
     def shares(self) -> Tensor:
         """As `ForecastNetwork` takes them, in the order of `medians`."""
-        rows = [
-            [self.stretch * share, *[self.widths.get(name, 0.0)] * 2]
-            for name, share in self.medians.items()
-        ]
-        return torch.tensor(rows).unsqueeze(2)
+        each = [torch.hstack([step.shares(name) for step in self.by_step]) for name in self.medians]
+        return torch.stack(each)
 
     def of(self, changes: Mapping[str, Tensor]) -> Tensor:
         each = torch.stack([changes[name] for name in self.medians], dim=2)
         return (each * self.shares()).sum(dim=2)
 
-    def wider(self, factor: float) -> Self:
-        return replace(self, widths={name: factor * share for name, share in self.widths.items()})
+
+def choose_blend(
+    changes: Mapping[str, Tensor], rows: Rows, errors: Callable[[slice], OriginErrors]
+) -> ForecastBlend:
+    """Span by span, as what helps at the first steps is lost in a mean over many later ones."""
+    by_step: list[_SpanBlend] = []
+    for span in _spans(rows.targets.shape[2]):
+        within = {name: each[..., span] for name, each in changes.items()}
+        outcomes = replace(rows, targets=rows.targets[..., span], weights=rows.weights[..., span])
+        blend = _span_blend(within, outcomes, span.stop, errors(span))
+        by_step += [blend] * (span.stop - span.start)
+    return ForecastBlend(tuple(by_step))
 
 
-def choose_blend(changes: Mapping[str, Tensor], rows: Rows, errors: OriginErrors) -> ForecastBlend:
+def _spans(horizon: int) -> list[slice]:
+    """Each reaches four times as far as the one before.
+
+    >>> [(span.start, span.stop) for span in _spans(24)]
+    [(0, 4), (4, 16), (16, 24)]
+    """
+    ends = [0, *(end for end in _SPAN_ENDS if end < horizon), horizon]
+    return [slice(start, stop) for start, stop in pairwise(ends)]
+
+
+def _span_blend(
+    changes: Mapping[str, Tensor], rows: Rows, reach: int, errors: OriginErrors
+) -> _SpanBlend:
     """The mean of the best candidates, drawn towards the simplest unless it is clearly better."""
-    cases = len(rows) / rows.targets.shape[2]  # origins within a horizon of each other overlap
+    cases = len(rows) / reach  # origins within the last step's reach of each other overlap
 
     def error(names: list[str]) -> float:
         return float(errors(_mean_of(names).of(changes)).mean())
@@ -85,11 +130,11 @@ def choose_blend(changes: Mapping[str, Tensor], rows: Rows, errors: OriginErrors
         votes.append(min(kept, key=lambda name: error([*votes, name])))
     blend = _mean_of(votes)
     if SIMPLEST in changes and SIMPLEST not in blend.medians:
-        trust = _trust(blend.of(changes), changes[SIMPLEST], errors)
+        trust = _trust(blend.of(changes), changes[SIMPLEST], reach, errors)
         medians = {name: trust * share for name, share in blend.medians.items()}
         medians[SIMPLEST] = 1 - trust
         medians = {name: share for name, share in medians.items() if share}
-        blend = ForecastBlend(medians, blend.widths if trust else medians)
+        blend = _SpanBlend(medians, blend.widths if trust else medians)
     if cases >= _CASES_FOR_A_STRETCH:
         stretched = (replace(blend, stretch=stretch) for stretch in _STRETCHES)
         blend = min(stretched, key=lambda each: errors(each.of(changes)).mean())
@@ -101,34 +146,38 @@ def further_widening(blend: ForecastBlend, changes: Mapping[str, Tensor], rows: 
     return max(0.0, _widening(blend.of(changes), rows) - 1)
 
 
-def _mean_of(names: list[str]) -> ForecastBlend:
+def _mean_of(names: list[str]) -> _SpanBlend:
     """Only a network's widths follow the state of things, so those are used where there are any."""
     networks = [name for name in names if name in NETWORKS] or names
     medians, widths = ({x: each.count(x) / len(each) for x in each} for each in (names, networks))
-    return ForecastBlend(medians, widths)
+    return _SpanBlend(medians, widths)
 
 
-def _trust(learned: Tensor, simplest: Tensor, errors: OriginErrors) -> float:
+def _trust(learned: Tensor, simplest: Tensor, reach: int, errors: OriginErrors) -> float:
     """The share of the learned models: all if they clearly lead, or the least that does well."""
     trials = {share: errors(simplest.lerp(learned, share)) for share in _SHARES}
     least = min(each.mean() for each in trials.values())
     best = next(share for share in _SHARES if trials[share].mean() <= (1 + _AS_GOOD) * least)
-    cases = len(learned) / max(learned.shape[3], _ORIGINS_IN_A_CASE)
-    enough = float(np.interp(cases, _CASES_FOR_A_SHARE, (0, 1)))
-    # A few origins that overlap agree with each other, and so look surer than they are.
-    lead = _lead(trials[1.0], trials[0.0]) * min(1, cases / _CASES_FOR_A_SHARE[1])
+    enough = float(np.interp(_cases(len(learned), reach), _CASES_FOR_A_SHARE, (0, 1)))
+    lead = lead_over(trials[1.0], trials[0.0], reach)
     trust = max(best * enough, float(np.interp(lead, _LEAD, (0, 1))))
     return min(_SHARES, key=lambda share: abs(share - trust))
 
 
-def _lead(ours: Doubles, simplest: Doubles) -> float:
-    """In multiples of what chance could explain."""
-    if ours.mean() >= simplest.mean():
+def _cases(origins: int, reach: int) -> float:
+    return origins / max(reach, _ORIGINS_IN_A_CASE)
+
+
+def lead_over(ours: Doubles, theirs: Doubles, reach: int) -> float:
+    """Of errors up to the step `reach`, in multiples of what chance could explain."""
+    if ours.mean() >= theirs.mean():
         return 0.0
     # Each origin counts alike, or one flood would decide alone.
-    totals = (ours + simplest).clip(min=1e-12)
-    chance = chance_difference(ours / totals, simplest / totals)
-    return float(((simplest - ours) / totals).mean()) / max(chance, 1e-12)
+    totals = (ours + theirs).clip(min=1e-12)
+    chance = chance_difference(ours / totals, theirs / totals)
+    lead = float(((theirs - ours) / totals).mean()) / max(chance, 1e-12)
+    # A few origins that overlap agree with each other, and so look surer than they are.
+    return lead * min(1, _cases(len(ours), reach) / _CASES_FOR_A_SHARE[1])
 
 
 def _widening(changes: Tensor, rows: Rows) -> float:

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from upriver.models.bundle.forecasting import GraphGain
 from upriver.models.bundle.manifest import Trial
-from upriver.models.nn.forecast.features import ForecastFeatures
 from upriver.models.scores import Scores
 from upriver.training.core.fitting import predictions
 from upriver.training.core.problem import Problem
-from upriver.training.core.rows import Rows
 from upriver.training.core.selection import Entry, search
 from upriver.training.forecast.blend import ForecastBlend, choose_blend, further_widening
 from upriver.training.forecast.candidates.architectures import forecast_candidates
@@ -20,6 +19,7 @@ from upriver.training.forecast.features.origins import (
     without_coming_drivers,
 )
 from upriver.training.forecast.features.setup import ForecastSetup
+from upriver.training.forecast.graph_gain import graph_gain
 from upriver.training.forecast.objective import Pinball
 from upriver.training.forecast.scoring import ForecastScorer
 from upriver.training.forecast.trained import Backtest
@@ -37,15 +37,20 @@ class Comparison:
     backtest: Backtest
     scores: Scores
     by_step: dict[str, tuple[float, ...]]
+    graph_gain: GraphGain | None
 
 
 def compare_candidates(setup: ForecastSetup, length: int, options: TrainingOptions) -> Comparison:
     features = setup.features(length)
     held_out = held_out_origins(setup, features)
-    entries = _fitted_candidates(setup, features, held_out.rows, options)
+    structure, train = setup.structure, rows_to_learn(setup, features)
+    options = search_options(options, len(structure))
+    problem = Problem(structure, train, held_out.rows, Pinball(), options, in_time_order=True)
+    candidates = forecast_candidates(structure, features.columns, features.neighbours.size[:, 0])
+    entries = {entry.name: entry for entry in search(candidates, problem)}
     changes = {name: predictions(each.fit.part, held_out.rows) for name, each in entries.items()}
     scorer = ForecastScorer(setup, features, held_out)
-    blend = choose_blend(changes, held_out.rows, scorer.errors)
+    blend = choose_blend(changes, held_out.rows, scorer.errors_at)
 
     widening = 0.0
     if features.drivers:
@@ -64,14 +69,5 @@ def compare_candidates(setup: ForecastSetup, length: int, options: TrainingOptio
     trials = [trial(name, each) for name, each in ({blend.name: blended} | changes).items()]
     trials.sort(key=lambda each: (each.name != blend.name, each.score))
     by_step = scorer.by_step(backtest)
-    return Comparison(entries, blend, widening, tuple(trials), backtest, scores, by_step)
-
-
-def _fitted_candidates(
-    setup: ForecastSetup, features: ForecastFeatures, held_out: Rows, options: TrainingOptions
-) -> dict[str, Entry]:
-    structure, train = setup.structure, rows_to_learn(setup, features)
-    options = search_options(options, len(structure))
-    problem = Problem(structure, train, held_out, Pinball(), options, in_time_order=True)
-    candidates = forecast_candidates(structure, features.columns, features.neighbours.size[:, 0])
-    return {entry.name: entry for entry in search(candidates, problem)}
+    gain = graph_gain(problem, features.columns, changes, scorer)
+    return Comparison(entries, blend, widening, tuple(trials), backtest, scores, by_step, gain)

@@ -1,5 +1,7 @@
 """Scoring forecasts from the held-out origins, in the readings' own units."""
 
+from collections.abc import Callable
+
 import numpy as np
 from torch import Tensor
 
@@ -33,6 +35,11 @@ class ForecastScorer:
     def errors(self, changes: Tensor) -> Doubles:
         """The relative error at each origin."""
         return self._outcomes.by_origin(self._answers(changes)[0])
+
+    def errors_at(self, steps: slice) -> Callable[[Tensor], Doubles]:
+        """The same, from the changes for only these steps."""
+        outcomes = self._outcomes.at(steps)
+        return lambda changes: outcomes.by_origin(self._answers(changes)[0])
 
     def backtest(self, changes: Tensor) -> Backtest:
         forecast, lower, upper = self._answers(changes)

@@ -13,6 +13,7 @@ from upriver.models.io.graphs import GraphSource, read_graph
 from upriver.models.io.options import GraphOptions, Period, TableOptions
 from upriver.models.io.tables import TableSource, read_table
 from upriver.models.io.tables.merged import merged_for_training
+from upriver.models.nn.forecast.features import ForecastFeatures
 from upriver.models.nn.forecast.network import ForecastNetwork
 from upriver.models.nn.part import Part
 from upriver.models.nn.structure import Structure
@@ -25,7 +26,8 @@ from upriver.training.core.progress import Progress
 from upriver.training.core.rows import Rows
 from upriver.training.core.selection import Fit
 from upriver.training.core.trained import manifest_of
-from upriver.training.forecast.candidates.architectures import NETWORKS, WITH_GRAPH, WITHOUT_GRAPH
+from upriver.training.forecast.candidates.architectures import NETWORKS, SIMPLEST
+from upriver.training.forecast.candidates.smoothing import smoothing, uses_routing
 from upriver.training.forecast.comparison import Comparison, compare_candidates
 from upriver.training.forecast.features.origins import rows_to_learn
 from upriver.training.forecast.features.periods import choose_cycles
@@ -117,7 +119,17 @@ def _train(
     del earlier
 
     setup = ForecastSetup(structure, history, scaling, cycles, len(history), routes)
-    network = _refitted(setup, length, comparison, options)
+    features = setup.features(length)
+    bodies = _refitted(setup, features, comparison, options)
+    if (
+        routes
+        and comparison.blend.name == SIMPLEST
+        and not uses_routing(bodies[0], features.columns)
+    ):
+        setup.routes = None  # which would double the cost of each forecast
+        features = setup.features(length)
+        bodies = [smoothing(structure, features.columns, rows_to_learn(setup, features))]
+    network = _network(setup, features, bodies, comparison)
     manifest = manifest_of(
         comparison.blend.name,
         network,
@@ -141,16 +153,24 @@ def _train(
 
 
 def _refitted(
-    setup: ForecastSetup, length: int, comparison: Comparison, options: TrainingOptions
-) -> ForecastNetwork:
+    setup: ForecastSetup,
+    features: ForecastFeatures,
+    comparison: Comparison,
+    options: TrainingOptions,
+) -> list[Part]:
     """Once the choices are made, the held-out rows are free to learn from."""
-    features = setup.features(length)
     rows, members = rows_to_learn(setup, features), comparison.blend.medians
     slowest_first = sorted(members, key=lambda name: name not in NETWORKS)
     titles = {name: f"{name}, all rows" for name in slowest_first}
     jobs = {titles[name]: partial(_again, comparison.entries[name].fit, rows) for name in titles}
     bodies = run_jobs(jobs, setup.structure, rows, options)
-    network = ForecastNetwork(features, *(bodies[titles[name]] for name in members))
+    return [bodies[titles[name]] for name in members]
+
+
+def _network(
+    setup: ForecastSetup, features: ForecastFeatures, bodies: list[Part], comparison: Comparison
+) -> ForecastNetwork:
+    network = ForecastNetwork(features, *bodies)
     network.shares = comparison.blend.shares()
     if features.drivers:
         network.widening[0] = comparison.widening
@@ -164,7 +184,7 @@ def _again(fit: Fit, rows: Rows, _: Progress) -> Part:
 
 
 def _facts(setup: ForecastSetup, comparison: Comparison) -> Forecasting:
-    history, errors = setup.history, {trial.name: trial.score for trial in comparison.leaderboard}
+    history = setup.history
     return Forecasting(
         timeline=history.timeline,
         last_clock=history.clock[-1],
@@ -177,6 +197,5 @@ def _facts(setup: ForecastSetup, comparison: Comparison) -> Forecasting:
         blend=comparison.blend.medians,
         mean_changes=tuple(np.nan_to_num(setup.mean_changes)),
         by_step=comparison.by_step,
-        with_graph=min((errors[name] for name in WITH_GRAPH if name in errors), default=None),
-        without_graph=errors.get(WITHOUT_GRAPH),
+        graph_gain=comparison.graph_gain,
     )

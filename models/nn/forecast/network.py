@@ -14,7 +14,7 @@ from upriver.models.nn.part import Part
 class ForecastNetwork(Network):
     """Features, then a blend of the `bodies`, then back to the readings' units.
 
-    `shares` has each body's weight in the median, and in the interval's two widths.
+    `shares` has each body's weight in the median, and in the interval's two widths, by step.
     """
 
     kind = "forecast"
@@ -31,7 +31,7 @@ class ForecastNetwork(Network):
 
     def __init__(self, features: ForecastFeatures, *bodies: Part) -> None:
         super().__init__(features, *bodies)
-        self.register_buffer("shares", torch.zeros(len(bodies), 3, 1))
+        self.register_buffer("shares", torch.zeros(len(bodies), 3, features.horizon))
         self.register_buffer("floor", torch.full((len(features.centre),), torch.finfo().min))
         ends = torch.tensor([[1.0, 0, 0], [1, -1, 0], [1, 0, 1]])
         self.register_buffer("ends", ends, persistent=False)

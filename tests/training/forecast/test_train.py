@@ -52,6 +52,7 @@ def test_it_is_no_worse_than_the_baselines_where_the_graph_says_nothing(memory, 
     assert error(answers["forecast"], actual) < 1.03 * best_baseline(values, rows, 3)
     assert 0.8 < ((answers["lower"] <= actual) & (actual <= answers["upper"])).mean() < 0.97
     assert model.manifest.forecast.seasons == ()
+    assert "nothing" in model.manifest.forecast.what_the_graph_added()
 
 
 @pytest.mark.parametrize(
@@ -140,8 +141,34 @@ def test_it_measures_what_the_graph_adds():
     for row in range(1, 400):
         values[row, 1:] = 0.3 * values[row, 1:] + 0.95 * values[row - 1, :-1]
     facts = trained(daily(graph, values), graph, horizon=1, epochs=8).manifest.forecast
-    assert facts.with_graph < 0.6 * facts.without_graph
-    assert "less error" in facts.graph_gain()
+    assert facts.graph_gain.all_steps > 0.4
+    assert "less error" in facts.what_the_graph_added()
+
+
+def tides(upstream_share):
+    """Stations with a strong season, each of which takes in a share of the one before it."""
+    values = autoregressive(np.random.default_rng(0), 800, 12, 0.9)
+    values += 20 + 8 * np.sin(2 * np.pi * np.arange(800) / 24)[:, None]
+    for node in range(1, 12, 2):
+        values[2:, node] += upstream_share * values[:-2, node - 1]
+    return daily(line(12), values)
+
+
+def test_a_gain_at_the_first_steps_is_kept_and_told_however_long_the_horizon():
+    readings = tides(1.0)
+    blend, alone = (
+        trained(first(readings, 600), line(12), horizon=24, window=16, epochs=1, arch=arch)
+        for arch in ("auto", "smoothing")
+    )
+    errors = []
+    for model in (blend, alone):
+        answers, actual, _ = backtest(model, readings, 599)
+        errors.append([error(answers["forecast"][:, step], actual[:, step]) for step in (0, -1)])
+    first_step, last_step = np.divide(*errors)
+    assert first_step < 0.95
+    assert last_step < 1.03
+    assert blend.manifest.forecast.graph_gain.first_step > 0.05
+    assert not alone.manifest.forecast.routing_lags  # its rule for routing knows no season
 
 
 @pytest.mark.parametrize("times", ["hours", "numbers", "none"])

@@ -14,7 +14,7 @@ from upriver.training.forecast.candidates.linear import fit_linear, linear_obsta
 from upriver.training.forecast.candidates.networks import fit_network
 from upriver.training.forecast.candidates.smoothing import fit_smoothing
 
-SIMPLEST = "smoothing"
+SIMPLEST, LINEAR = "smoothing", "linear"
 WITHOUT_GRAPH = "mlp"
 WITH_GRAPH = ("dcn", "gcn")
 NETWORKS = (WITHOUT_GRAPH, *WITH_GRAPH, "learned-graph")
@@ -37,7 +37,7 @@ def forecast_candidates(
     return [
         Candidate(SIMPLEST, partial(fit_smoothing, columns), share=_CLOSED_FORM_SHARE),
         Candidate(
-            "linear",
+            LINEAR,
             partial(fit_linear, columns.age),
             share=_CLOSED_FORM_SHARE,
             obstacle=linear_obstacle,

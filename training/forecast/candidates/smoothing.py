@@ -6,6 +6,7 @@ No rule has a weight to fit, so every origin is a fair test of it, and 40 rows a
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import torch
@@ -15,6 +16,8 @@ from upriver.models.nn.forecast import anchors
 from upriver.models.nn.forecast.features import FeatureColumns
 from upriver.models.nn.forecast.filters import ABOVE_SHORT_MEAN, ANOMALY, LAST_CHANGE, SHORT_SPAN
 from upriver.models.nn.forecast.linear import LinearForecast
+from upriver.models.nn.part import Part
+from upriver.models.nn.structure import Structure
 from upriver.training.core.problem import Problem
 from upriver.training.core.rows import Rows
 from upriver.training.core.selection import Fit
@@ -35,6 +38,7 @@ _WEIGHT_OF_AN_ORIGIN = 0.7
 _SHARES_OF_EXCEPTIONS = (0.01, 0.2, 0.5, 0.9)
 # In mean changes. A node that stands still for long must not decide for the others.
 _LEAST_ERROR = 0.02
+_NEGLIGIBLE_SHARE = 0.02
 _MOST_WEIGHTS = 3_000_000
 _MOST_PADDING = 0.65
 _CASES_SAMPLED, _STEPS_SAMPLED = 20_000, 6
@@ -49,31 +53,39 @@ class Rule:
 
 
 def fit_smoothing(columns: FeatureColumns, problem: Problem) -> Fit:
-    def fitted(rows: Rows) -> LinearForecast:
-        rows = sampled(rows, _CASES_SAMPLED)
-        whole_enough = rows.inputs[:, :, columns.padding, None] <= _MOST_PADDING
-        rows = replace(rows, weights=rows.weights * whole_enough)
-        features, horizon = rows.inputs.shape[2], rows.targets.shape[2]
-        rules = list(_rules(columns, torch.arange(1.0, horizon + 1)))
-        weights = torch.stack([_matrix(rule, columns, features, horizon) for rule in rules])
-        prior = -torch.tensor([rule.penalty for rule in rules])
-        likelihoods = _log_likelihoods(weights, rows)
-        weight = effective_nodes(rows.targets[:, :, 0]) / len(likelihoods)
-        pooled = (prior + weight * likelihoods.sum(dim=0)).log_softmax(dim=0)
-        shares = pooled.exp().unsqueeze(0)
-        if len(likelihoods) * features * horizon <= _MOST_WEIGHTS:
-            shares = _shares_by_node(likelihoods, pooled, prior.log_softmax(dim=0))
-        part = LinearForecast(
-            problem.structure,
-            features=features,
-            horizon=horizon,
-            age_column=columns.age,
-            shared=len(shares) == 1,
-        )
-        part.weights = torch.tensordot(shares, weights, dims=1)
-        return with_widths(part, rows)
+    again = partial(smoothing, problem.structure, columns)
+    return Fit(again(problem.train), again)
 
-    return Fit(fitted(problem.train), fitted)
+
+def smoothing(structure: Structure, columns: FeatureColumns, rows: Rows) -> LinearForecast:
+    rows = sampled(rows, _CASES_SAMPLED)
+    whole_enough = rows.inputs[:, :, columns.padding, None] <= _MOST_PADDING
+    rows = replace(rows, weights=rows.weights * whole_enough)
+    features, horizon = rows.inputs.shape[2], rows.targets.shape[2]
+    rules = list(_rules(columns, torch.arange(1.0, horizon + 1)))
+    weights = torch.stack([_matrix(rule, columns, features, horizon) for rule in rules])
+    prior = -torch.tensor([rule.penalty for rule in rules])
+    likelihoods = _log_likelihoods(weights, rows)
+    weight = effective_nodes(rows.targets[:, :, 0]) / len(likelihoods)
+    pooled = (prior + weight * likelihoods.sum(dim=0)).log_softmax(dim=0)
+    shares = pooled.exp().unsqueeze(0)
+    if len(likelihoods) * features * horizon <= _MOST_WEIGHTS:
+        shares = _shares_by_node(likelihoods, pooled, prior.log_softmax(dim=0))
+    part = LinearForecast(
+        structure,
+        features=features,
+        horizon=horizon,
+        age_column=columns.age,
+        shared=len(shares) == 1,
+    )
+    part.weights = torch.tensordot(shares, weights, dims=1)
+    return with_widths(part, rows)
+
+
+def uses_routing(part: Part, columns: FeatureColumns) -> bool:
+    """Whether what `smoothing` gave has a node that follows the routed changes."""
+    assert isinstance(part, LinearForecast)
+    return bool(part.weights[:, -columns.routed_steps :].amax() > _NEGLIGIBLE_SHARE)
 
 
 def _rules(columns: FeatureColumns, steps: Tensor) -> Iterator[Rule]:
