@@ -56,7 +56,8 @@ def _as_recorded(batch: SpreadBatch, times: Doubles) -> Doubles:
     times = np.where(times <= last, times + lags * random.exponential(size=times.shape), np.inf)
     times = np.maximum(times, first)
     is_wrong = batch.share(ARRIVALS.wrong_times, ARRIVALS.largest_wrong_share)
-    times += is_wrong * ARRIVALS.wrongness * deviation * random.gumbel(1, 1, times.shape)
+    errors = deviation * batch.draw(ARRIVALS.wrongness) * random.uniform(0.5, 1.5, times.shape)
+    times += is_wrong * np.where(batch.happens(ARRIVALS.too_early), -errors, errors)
     tick = np.where(last > first, last - first, 1) / batch.draw(ARRIVALS.ticks)
     return np.where(batch.flawed(ARRIVALS.rounded), np.floor(times / tick), times)
 

@@ -67,7 +67,8 @@ def pure_noise(batch: SpreadBatch) -> Doubles:
 def _in_steps(batch: SpreadBatch, values: Doubles) -> Doubles:
     """From deviations of the noise to the whole numbers that a coarse sensor would show."""
     level = _COARSE_LEVEL + batch.random.random(batch.rows)
-    return np.round(level + values * batch.draw(HEAT.noise_in_steps))
+    steps = np.round(level + values * batch.draw(HEAT.noise_in_steps))
+    return steps * batch.random.choice(HEAT.steps, batch.rows)
 
 
 def _noise(batch: SpreadBatch) -> Doubles:
@@ -76,6 +77,8 @@ def _noise(batch: SpreadBatch) -> Doubles:
     values[:, long_tailed] = batch.random.standard_t(
         HEAT.noise_freedom, values[:, long_tailed].shape
     )
+    skewed, sigmas = ~long_tailed & batch.happens(HEAT.skewed_noise), batch.draw(HEAT.noise_skew)
+    values[:, skewed] = np.expm1(values[:, skewed] * sigmas[skewed]) / sigmas[skewed]
     return values
 
 

@@ -36,7 +36,7 @@ class SpreadPriors:
     """Bounds on that number."""
     nodes_for_an_extra_source: int = 200
     """The upper bound grows slowly with the graph."""
-    gaps: float = 0.25
+    gaps: float = 0.35
     """Rows that lack some readings."""
     largest_gap_share: float = 0.5
     noticeable: float = 1e-4
@@ -45,6 +45,9 @@ class SpreadPriors:
     """That the spread also takes edges that the graph lacks, between any nodes."""
     missing_share: LogUniform = LogUniform(0.02, 0.4)
     """How many, as a share of the edges that it has."""
+    backflow: float = 0.3
+    """That heat also disperses against the direction of the edges."""
+    backflow_share: LogUniform = LogUniform(0.03, 0.3)
     off_the_graph: float = 0.05
     """Rows whose nodes are shuffled. They teach that a reading unlike any spread says little."""
     wrong_graph: float = 0.5
@@ -117,8 +120,13 @@ class HeatPriors:
     """The degrees of freedom of such noise, which is Student's t."""
     coarse: float = 0.1
     """That noisy readings are rounded to steps of about the noise."""
-    coarse_if_normal: float = 0.4
-    noise_in_steps: LogUniform = LogUniform(0.25, 1.5)
+    coarse_if_normal: float = 0.35
+    noise_in_steps: LogUniform = LogUniform(0.15, 1.5)
+    steps: tuple[float, ...] = (1, 5, 5)
+    """The size of a step. Only 1 shows in the digits for what it is."""
+    skewed_noise: float = 0.15
+    noise_skew: LogUniform = LogUniform(0.2, 0.7)
+    """The sigma of such noise, which is log-normal, as that of concentrations is."""
     drops: float = 0.1
     failed_sensor: float = 0.05
     """That one sensor reads far below all others."""
@@ -206,11 +214,12 @@ class ArrivalPriors:
     reported_late: float = 0.35
     lateness: LogUniform = LogUniform(0.02, 0.6)
     """The mean of an exponential lag, in standard deviations of the times."""
-    wrong_times: float = 0.08
+    wrong_times: float = 0.12
     """That some times are far off, as with a mistyped date or a case that was long overlooked."""
-    largest_wrong_share: float = 0.15
-    wrongness: float = 5.0
-    """Their typical error, in standard deviations of the times. Most are late."""
+    largest_wrong_share: float = 0.12
+    wrongness: LogUniform = LogUniform(2, 200)
+    """Their typical error, in standard deviations of the times."""
+    too_early: float = 0.35
     rounded: float = 0.25
     ticks: LogUniform = LogUniform(4, 60)
     """How many distinct times the clock can then show."""

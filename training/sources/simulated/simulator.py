@@ -19,6 +19,8 @@ _SNAPSHOTS = {"heat": heat, "cascade": cascade, "sir": sir}
 _ROWS_IN_A_BATCH = 32
 _VALUES_AT_ONCE = 1 << 18
 NORMAL_EVERY = 24
+# Only heat has noise, which takes many forms.
+_NOISE_EVERY = 8
 _FEWEST_BATCHES = 32
 _DIAMETER_SAMPLES = 8
 
@@ -54,7 +56,8 @@ class Simulator:
             1,
             min(_ROWS_IN_A_BATCH, _VALUES_AT_ONCE // len(self._observed), rows // _FEWEST_BATCHES),
         )
-        batches = np.split(np.arange(rows) % NORMAL_EVERY > 0, range(size, rows, size))
+        every = _NOISE_EVERY if self._process == "heat" else NORMAL_EVERY
+        batches = np.split(np.arange(rows) % every > 0, range(size, rows, size))
         readings, sources = zip(*map(self._rows, batches), strict=True)
         return np.concatenate(readings, dtype=np.float32), np.concatenate(sources)
 
@@ -97,6 +100,8 @@ class Simulator:
             weights.data *= errors * senders[weights.indices]
             if random.random() < SPREADS.missing_edges:
                 weights = weights + self._missing_edges(weights)
+            if self._process == "heat" and self._directed and random.random() < SPREADS.backflow:
+                weights = weights + weights.T * SPREADS.backflow_share.draw_array(random, 1)[0]
         steps = int(LogUniform(1, self._steps + 1).draw_array(random, 1)[0])
         at_hubs = random.random() < self._at_hubs
         origins = np.where(self._eligible, self._strengths if at_hubs else 1.0, 0.0)
