@@ -67,8 +67,9 @@ def pure_noise(batch: SpreadBatch) -> Doubles:
 def _in_steps(batch: SpreadBatch, values: Doubles) -> Doubles:
     """From deviations of the noise to the whole numbers that a coarse sensor would show."""
     level = _COARSE_LEVEL + batch.random.random(batch.rows)
-    steps = np.round(level + values * batch.draw(HEAT.noise_in_steps))
-    return steps * batch.random.choice(HEAT.steps, batch.rows)
+    steps: Doubles = np.round(level + values * batch.draw(HEAT.noise_in_steps))
+    steps *= batch.random.choice(HEAT.steps, batch.rows)
+    return steps
 
 
 def _noise(batch: SpreadBatch) -> Doubles:
