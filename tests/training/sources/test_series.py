@@ -70,6 +70,15 @@ def test_each_event_may_have_its_own_level():
     assert (found == sources)[sources >= 0].mean() > 0.9
 
 
+def test_events_that_no_sensor_saw_do_not_make_quiet_ones_unusual():
+    table = events(400, 0, levels=20)[0]
+    unseen = (pl.col("source") == "") & (pl.col("incident") % 4 > 0)
+    table = table.with_columns(source=pl.when(unseen).then(pl.lit("n3")).otherwise("source"))
+    _, readings, sources = events(200, 1, levels=20)
+    unusual = answers_of(trained(table).network, windows(readings))["unusual"][:, 0] > 0.5
+    assert unusual.tolist() == (sources >= 0).tolist()
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_an_event_cut_after_a_sensor_moved_is_read_against_its_true_level(sign):
     table = events(60, 0, levels=20)[0].with_columns(pl.col("n0", "n6") * sign)

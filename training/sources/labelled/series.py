@@ -14,7 +14,7 @@ from upriver.models.incidents.incident import Incident, stacked
 from upriver.models.nn.sources.labelled.forest import TimingScorer
 from upriver.models.nn.sources.labelled.timing import OPENING_READINGS, EventTiming
 from upriver.models.nn.structure import Structure
-from upriver.training.core.fitting import predict, rows_at_once
+from upriver.training.core.fitting import predict
 from upriver.training.core.trained import TrainedModel
 from upriver.training.options import TrainingOptions
 from upriver.training.sources.feed import Cases, Feed, Learned, objective_for
@@ -123,8 +123,7 @@ def _median(values: Tensor) -> Tensor:
 
 
 def _opinions(scorer: TimingScorer, cases: Cases) -> Tensor:
-    (windows,) = cases.inputs
-    return torch.cat([scorer.opinions(piece)[0] for piece in windows.split(rows_at_once(windows))])
+    return scorer.opinions(predict(scorer.parts[0], *cases.inputs))[0]
 
 
 def _fit_mixture(scorer: TimingScorer, validation: Cases) -> Tensor:

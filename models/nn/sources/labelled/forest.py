@@ -1,5 +1,6 @@
 """Sources of a labelled event, by the votes of decision trees on its timing."""
 
+import math
 from dataclasses import replace
 
 import torch
@@ -18,6 +19,8 @@ OPINIONS = 4
 """The trees' votes, those handed to neighbours, the first sensors to rise, and even odds."""
 
 _LEAST_SHARE = 1e-3
+# In thresholds. Noise crosses one somewhere in many events, but seldom goes this far.
+_CLEAR_RISE = 1.25
 
 
 class Forest(Part):
@@ -59,6 +62,7 @@ class TimingScorer(SourceScorer):
     """A mixture of the `OPINIONS`, so that a node that never was a source can still be named."""
 
     kind = "timing-scorer"
+    rules_out = True
     mixture: Tensor
 
     def __init__(self, timing: EventTiming, forest: Forest) -> None:
@@ -77,10 +81,9 @@ class TimingScorer(SourceScorer):
         answers = super().signature(nodes, outputs).outputs
         return Signature(inputs=(window,), outputs=answers)
 
-    def opinions(self, window: Tensor) -> tuple[Tensor, Tensor]:
+    def opinions(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """As `[batch, nodes, OPINIONS]`, and the share of the trees that see no incident."""
-        timing, forest = self.parts
-        features, sensors = timing(window), self._sensors()
+        forest, sensors = self.parts[1], self._sensors()
         votes, none = forest(features).split([self.nodes, 1], dim=1)
         places = sensors.expand(features.shape[0], -1)
         first = torch.zeros_like(votes).scatter_add(1, places, features[:, : len(sensors)])
@@ -88,7 +91,10 @@ class TimingScorer(SourceScorer):
         opinions = torch.stack([votes, beside, first, torch.ones_like(votes)], dim=2)
         return opinions / opinions.sum(dim=1, keepdim=True).clamp(min=_LEAST_SHARE), none
 
-    def forward(self, window: Tensor) -> tuple[Tensor, Tensor]:
-        opinions, none = self.opinions(window)
+    def forward(self, window: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        features = self.parts[0](window)
+        opinions, none = self.opinions(features)
         odds = (1 + _LEAST_SHARE - none) / (none + _LEAST_SHARE)
-        return (opinions * self.mixture).sum(dim=2).log(), odds.log()
+        # Labelled events that no sensor saw may outnumber the normal ones, which look the same.
+        is_quiet = features[:, -1:] < math.log(_CLEAR_RISE)
+        return (opinions * self.mixture).sum(dim=2).log(), odds.log(), is_quiet

@@ -14,7 +14,8 @@ _NEVER = 1e9
 
 class EventTiming(Part):
     """From `[batch, time, nodes, measurements]` to `[batch, features]`. The first `series` features
-    are 1 at the series that left its level first. Empty rows before the event change nothing.
+    are 1 at the series that left its level first, and the last is the log of the largest change, in
+    thresholds, or 0 if there is none. Empty rows before the event change nothing.
 
     Args:
         series: how many pairs of a node and a measurement have a sensor.
