@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 
 import numpy as np
@@ -18,6 +18,7 @@ _WHOLE_NUMBER = r"^(-?(?:0|[1-9][0-9]*))\.0+$"
 _WORD, _HUMP = re.compile(r"[^\W\d_]+|\d+"), re.compile(r"(?<=[a-z])(?=[A-Z])")
 MOST_CUTS = 12
 """Of one title, so that a title full of separators costs no more than others."""
+_LISTS_KEPT, _LONGEST_KEPT = 128, 50_000  # characters
 _WITH_EXPONENT = r"^-?\d(\.\d+)?e\+\d\d$"
 
 
@@ -39,7 +40,7 @@ def unguarded(cells: pl.Series) -> pl.Series:
 
 def cleaned(names: Iterable[str] | pl.Series) -> pl.Series:
     """Names without stray spaces, and with one encoding for each accented letter."""
-    return _applied(_CLEANED, names)
+    return _spelled(names, fold=False)
 
 
 def folded(names: Iterable[str] | pl.Series) -> pl.Series:
@@ -48,12 +49,24 @@ def folded(names: Iterable[str] | pl.Series) -> pl.Series:
     >>> folded([" Zürich  Süd", "7.0", "007"]).to_list()
     ['zurich sud', '7', '007']
     """
-    return _without_exponents(_applied(_FOLDED, names))
+    return _spelled(names, fold=True)
 
 
-def _applied(steps: pl.Expr, names: Iterable[str] | pl.Series) -> pl.Series:
-    cells = names if isinstance(names, pl.Series) else pl.Series(list(names), dtype=pl.String)
-    return cells.to_frame().select(steps).to_series()
+def _spelled(names: Iterable[str] | pl.Series, *, fold: bool) -> pl.Series:
+    if isinstance(names, pl.Series):
+        cells = names.to_frame().select(_FOLDED if fold else _CLEANED).to_series()
+        return _without_exponents(cells) if fold else cells
+    listed = tuple(names)
+    is_short = len(listed) + sum(map(len, filter(None, listed))) <= _LONGEST_KEPT
+    return (_kept_list if is_short else _spelled_list)(listed, fold).clone()
+
+
+def _spelled_list(names: tuple[str, ...], fold: bool) -> pl.Series:
+    return _spelled(pl.Series(names, dtype=pl.String), fold=fold)
+
+
+# The same nodes and titles come up at each step of reading a table, and in request after request.
+_kept_list = lru_cache(_LISTS_KEPT)(_spelled_list)
 
 
 def node_names(spellings: pl.Series) -> pl.Series:

@@ -47,8 +47,11 @@ def without_margins(raw: RawTable, finder: NodeFinder) -> RawTable:
 
 def repeats_titles(raw: RawTable, columns: Sequence[int]) -> Mask:
     """The rows that are the header again, as where files were joined together."""
-    pairs = zip(raw.texts(columns), raw.titles(columns), strict=True)
-    return np.asarray(np.all([cells.str.strip_chars() == title for cells, title in pairs], axis=0))
+    same = np.ones(len(raw), np.bool_)
+    for cells, title in zip(raw.texts(columns), raw.titles(columns), strict=True):
+        if same.any():  # the first column mostly settles it
+            same &= (cells.str.strip_chars() == title).to_numpy()
+    return same
 
 
 def without_plain_margins(raw: RawTable) -> RawTable:

@@ -11,6 +11,7 @@ import polars as pl
 
 from upriver.models.errors import InputError, quoted
 from upriver.models.io.columns.kinds import as_numbers
+from upriver.models.io.names import positions
 
 MONTHS = {
     names[number].lower(): number
@@ -82,9 +83,17 @@ def written_dates(cells: pl.Series, date_format: str | None = None) -> list[pl.S
     clocks = _CLOCKS if plain.str.contains(":").any() else [""]
     readings = []
     for day in _YEAR_FIRST_DAYS if year_first else days:
-        dates = pl.select(pl.coalesce(_parsed(plain, day + clock) for clock in clocks)).to_series()
-        readings.append(cells.replace_strict(spellings, dates, return_dtype=dates.dtype))
-    return readings
+        dates = _parsed(plain, day + clocks[0])
+        for clock in clocks[1:]:
+            if dates.has_nulls():
+                dates = dates.fill_null(_parsed(plain, day + clock))
+        readings.append(dates)
+        if year_first and not dates.has_nulls():  # no two of those formats fit one cell
+            break
+    if len(spellings) == len(cells):
+        return readings
+    places = positions(cells, spellings)
+    return [dates.gather(places) for dates in readings]
 
 
 def numbered_dates(numbers: pl.Series, *, spreadsheet: bool = False) -> pl.Series:

@@ -12,6 +12,7 @@ from upriver.models.io.columns.titles import (
     YEAR_PARTS,
     time_words,
 )
+from upriver.models.io.names import positions
 from upriver.models.io.options import TableOptions
 from upriver.models.io.raw_table import RawTable
 from upriver.models.io.times.clocks import are_dateless
@@ -36,21 +37,25 @@ def best_column(
     """
     found, unread = [], []
     for (column, title), text in zip(titles.items(), raw.texts(list(titles)), strict=True):
-        cells, named = text.str.strip_chars(), time_words(title)
+        spellings = text.unique(maintain_order=True)  # a long table repeats each for every node
+        cells, named = spellings.str.strip_chars(), time_words(title)
         if chosen:
             named = (named & DATE_WORDS) | {"time"}
         for pattern, cause in (
-            _MISLEADING_NUMBERS.items() if named & STAMP_WORDS and len(cells) > 1 else ()
+            _MISLEADING_NUMBERS.items() if named & STAMP_WORDS and len(text) > 1 else ()
         ):
             if not options.date_format and cells.str.contains(pattern).all():
                 raise raw.error(0, column, f"{quoted(cells[0])} {cause}")
-        tried = _readings(named, cells, options)
+        tried = _readings(named, cells, options, repeats=len(cells) < len(text))
+        if tried and len(cells) < len(text):
+            places = positions(text, spellings)
+            tried = [reading.gather(places) for reading in tried]
         if whole := [reading for reading in tried if not reading.has_nulls()]:
             others = [other for other in whole[1:] if not other.equals(whole[0])]
             found.append(Times(raw, (column,), [whole[0], *others]))
             continue
-        nearest = min([*tried, cells.clear(len(cells))], key=pl.Series.null_count)
-        is_mostly_read = named and nearest.null_count() <= len(cells) / 2
+        nearest = min([*tried, cells.clear(len(text))], key=pl.Series.null_count)
+        is_mostly_read = named and nearest.null_count() <= len(text) / 2
         if chosen or is_mostly_read or _are_plainly_times(named, cells, first=column == 0):
             unread.append(Times(raw, (column,), [nearest]))
     dated = [one.readings for one in found if time_words(one.title) and one.are_dates]
@@ -74,15 +79,17 @@ def _runs_with(numbers: Times, readings: list[pl.Series]) -> bool:
     return any(one.sort("number", "date")["date"].is_sorted() for one in rows)
 
 
-def _readings(named: set[str], cells: pl.Series, options: TableOptions) -> list[pl.Series]:
-    """Each way in which a column could be read as times, given its title's `time_words`."""
+def _readings(
+    named: set[str], cells: pl.Series, options: TableOptions, *, repeats: bool
+) -> list[pl.Series]:
+    """Each way in which a column's distinct cells could be times, given its title's `time_words`."""
     numbers = as_numbers(cells)
     if named and not numbers.count() and _counted(cells[:1]).count() and not are_dateless(cells):
         numbers = _counted(cells)
     if numbers.null_count() > len(cells) / 2 or (options.date_format and named):
         expected = named or options.date_format or look_like_dates(cells.head(_SAMPLED_ROWS)).any()
         return written_dates(cells, options.date_format) if expected else []
-    if named <= YEAR_PARTS or (named & CYCLIC_WORDS and not numbers.is_unique().all()):
+    if named <= YEAR_PARTS or (named & CYCLIC_WORDS and (repeats or not numbers.is_unique().all())):
         return []
     return [numbered_dates(numbers, spreadsheet=bool(named & DATE_WORDS))]
 

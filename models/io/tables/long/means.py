@@ -18,9 +18,9 @@ def cell_means(
     raw: RawTable, columns: list[int], readings: Doubles, cells: Indices, period: Period | None
 ) -> tuple[Indices, Doubles]:
     """Each cell's first row, and the mean of its readings. Only within a period may they differ."""
+    if np.bincount(cells).max(initial=0) <= 1:
+        return np.arange(len(cells)), readings
     _, firsts, groups = np.unique(cells, return_index=True, return_inverse=True)
-    if len(firsts) == len(cells):
-        return firsts, readings[firsts]
     means = np.empty((len(firsts), len(columns)))
     for index, values in enumerate(readings.T):
         counts = np.bincount(groups, ~np.isnan(values))

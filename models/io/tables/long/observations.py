@@ -89,10 +89,17 @@ def find_observations(
     else:
         keys = {column: _ids(raw, column) for column in _identifiers(raw, columns, episodes)}
     ranks = pl.DataFrame({str(column): cells.to_physical() for column, cells in keys.items()})
-    numbers = ranks.to_struct().rank("dense").to_numpy() if keys else np.zeros(len(raw))
-    _, firsts, of_rows = np.unique(numbers, return_index=True, return_inverse=True)
+    firsts, of_rows = _groups(ranks if keys else pl.DataFrame({"all": np.zeros(len(raw))}))
     as_written = bool(times and not period and _is_respelled(times, request))
     return Observations(of_rows, firsts, keys, times, period, as_written)
+
+
+def _groups(keys: pl.DataFrame) -> tuple[Indices, Indices]:
+    """In the order of their keys: the first row of each group, and the group of each row."""
+    titles, rows = keys.columns, keys.with_row_index("first")
+    firsts = rows.unique(titles, keep="first").sort(titles).with_row_index("group")
+    groups = keys.join(firsts, titles, how="left", maintain_order="left")["group"]
+    return firsts["first"].to_numpy().astype(np.int64), groups.to_numpy().astype(np.int64)
 
 
 def _is_mere_stamp(

@@ -70,7 +70,7 @@ def _readings(
     raw = raw.where(read)
     numbers = _numbers(raw, series.columns, notes=_NOTES_ALLOWED if count > 1 else 0)
     remove_codes(raw.name, numbers, of_cells, names, nodes, request)
-    numbers[_below_limit(raw, columns)] /= 2
+    numbers[_below_limit(raw, columns, observations)] /= 2
     firsts, means = cell_means(raw, series.columns, numbers, cells, observations.period)
 
     def spread(dtype: Any) -> NDArray[Any]:
@@ -81,10 +81,11 @@ def _readings(
     return readings_of(spread, series.measurements, request)
 
 
-def _below_limit(raw: RawTable, columns: LongColumns) -> Mask:
+def _below_limit(raw: RawTable, columns: LongColumns, observations: Observations) -> Mask:
     """The rows whose `<` has a column of its own, as in the Environment Agency's files."""
     below = np.zeros(len(raw), np.bool_)
-    for cells in raw.fetch(columns.rest if len(columns.values) == 1 else []):
+    others = [column for column in columns.rest if column not in observations.keys]
+    for cells in raw.fetch(others if len(columns.values) == 1 else []):
         if cells.dtype == pl.String and (marked := cells.str.strip_chars().eq_missing("<")).any():
             marked &= ~raw.text(columns.values[0]).str.contains("<")  # these are halved already
             log.info("%s: read %d row(s) marked < as half the limit.", raw.name, marked.sum())
