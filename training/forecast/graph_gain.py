@@ -1,4 +1,4 @@
-"""What the graph adds to a forecast: the best candidate with it, against the best without."""
+"""What the graph adds to a forecast: each candidate against its twin without the graph."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -30,37 +30,41 @@ def graph_gain(
     problem: Problem, columns: FeatureColumns, changes: Mapping[str, Tensor], scorer: ForecastScorer
 ) -> GraphGain | None:
     """`changes` are the candidates' outputs. None if none of them has a twin without the graph."""
-    seeing = [changes[name] for name in (SIMPLEST, LINEAR, *WITH_GRAPH) if name in changes]
     blind = _without_graph(problem, columns, changes)
-    if not (seeing and blind):
+    pairs = [(changes[name], twin) for name, twin in blind.items() if name in changes]
+    if not pairs:
         return None
 
     def gain(steps: int) -> float:
+        """That of the best candidate which clearly gains."""
         errors = scorer.errors_at(slice(steps))
-        ours, theirs = (
-            min((errors(each[..., :steps]) for each in side), key=sum) for side in (seeing, blind)
-        )
-        share = float(1 - ours.mean() / theirs.mean())
-        return share if share > _NOTICEABLE and lead_over(ours, theirs, steps) > 1 else 0.0
+        scored = [[errors(each[..., :steps]) for each in pair] for pair in pairs]
+        for ours, theirs in sorted(scored, key=lambda pair: pair[0].mean()):
+            share = float(1 - ours.mean() / theirs.mean())
+            if share > _NOTICEABLE and lead_over(ours, theirs, steps) > 1:
+                return share
+        return 0.0
 
     return GraphGain(first_step=gain(1), all_steps=gain(problem.train.targets.shape[2]))
 
 
 def _without_graph(
     problem: Problem, columns: FeatureColumns, changes: Mapping[str, Tensor]
-) -> list[Tensor]:
-    """The closed forms are quick to fit again. The networks have their twin already."""
+) -> dict[str, Tensor]:
+    """The outputs of each candidate's twin. The closed forms are quick to fit again."""
 
     def own(rows: Rows) -> Rows:
         kept = rows.inputs.shape[2] - columns.from_the_graph
         return replace(rows, inputs=rows.inputs[:, :, :kept])
 
     problem = replace(problem, train=own(problem.train), validation=own(problem.validation))
-    fits = []
+    fits = {}
     with torch_settings(len(problem.structure), problem.options):
         if SIMPLEST in changes:
-            fits.append(fit_smoothing(replace(columns, routed_steps=0), problem))
+            fits[SIMPLEST] = fit_smoothing(replace(columns, routed_steps=0), problem)
         if LINEAR in changes:
-            fits.append(fit_linear(columns.age, problem))
-    outputs = [predictions(fit.part, problem.validation) for fit in fits]
-    return [*outputs, changes[WITHOUT_GRAPH]] if WITHOUT_GRAPH in changes else outputs
+            fits[LINEAR] = fit_linear(columns.age, problem)
+    twins = {name: predictions(fit.part, problem.validation) for name, fit in fits.items()}
+    if WITHOUT_GRAPH in changes:
+        twins |= dict.fromkeys(WITH_GRAPH, changes[WITHOUT_GRAPH])
+    return twins
