@@ -51,6 +51,11 @@ class Scores(BaseModel):
     def meaning(self) -> str:
         return _MEANINGS[self.metric]
 
+    @property
+    def case(self) -> str:
+        """What `rows` counts."""
+        return "row" if self.lower_is_better else "incident"
+
     def beaten_by(self) -> list[str]:
         """The baselines that are better by more than chance explains."""
         return [name for name in self.baselines if self._lead(name) < -self._tie(name)]
@@ -60,15 +65,20 @@ class Scores(BaseModel):
 
     def warnings(self) -> list[str]:
         """Reasons not to rely on the model, each a sentence."""
+        these = f"{self.case}s"
         if self.rows < _FEWEST_ROWS:
-            rows = "1 row is" if self.rows == 1 else f"{self.rows} rows are"
+            rows = f"1 {self.case} is" if self.rows == 1 else f"{self.rows} {these} are"
             return [f"{rows} too few to tell whether this model is any good."]
         found = []
         if winners := self.beaten_by():
-            found.append(f"This model loses to a simple baseline on these rows: {_and(winners)}.")
+            found.append(
+                f"This model loses to a simple baseline on these {these}: {_and(winners)}."
+            )
         for name in self._level_with():
             if name in _UNINFORMED:
-                found.append(f"These rows do not show that this model is better than the {name}.")
+                found.append(
+                    f"These {these} do not show that this model is better than the {name}."
+                )
         if self.coverage is not None and self.coverage < self._least_coverage():
             held = "intervals" if self.lower_is_better else "sets"
             found.append(

@@ -28,19 +28,24 @@ def fetch_history(path: Path | str, with_graph: bool = True) -> tuple[Graph | No
         called = sorted({name for call in calls for name in call})
         readings = prometheus.readings(steps, called)
 
-    period = f"from {steps.first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M %Z}"
+    period = _span(steps.first.astimezone(UTC), last.astimezone(UTC))
     empty = [name for name in config.measurements if name not in readings["measurement"]]
     if readings.is_empty():
         raise InputError(f"no query of {path} matched a series {period}")
     if empty:
         log.warning("Left out %s, whose query matched no series %s.", listing(empty), period)
     names = readings["node"].unique().sort().to_list()
-    log.info("Fetched %d times of %d nodes %s.", readings["time"].n_unique(), len(names), period)
+    times = readings["time"].unique().sort()
+    log.info("Fetched %d times of %d nodes %s.", len(times), len(names), _span(times[0], times[-1]))
     if not calls:
         return None, readings
     # A service that takes part in no call can still fail.
     nodes = sorted({*called, *Services(called).of(names).values()})
     return Graph.from_edges([(callee, caller) for caller, callee in calls], nodes=nodes), readings
+
+
+def _span(first: datetime, last: datetime) -> str:
+    return f"from {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M} UTC"
 
 
 def _calls(prometheus: Prometheus, graph: GraphQuery, steps: Steps) -> list[tuple[str, str]]:

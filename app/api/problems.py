@@ -33,10 +33,6 @@ _STATUSES: dict[type[Exception], int] = {
     UnavailableError: 503,
     StorageFullError: 507,
 }
-_UNROUTED = {
-    404: "no such route: /docs lists them",
-    405: "this route takes another method, which the Allow header names",
-}
 _PROBLEM = ((b"content-type", PROBLEM_TYPE.encode()),)
 _RETRY = ((b"retry-after", b"1"),)
 
@@ -87,7 +83,11 @@ def _explain(error: Exception) -> tuple[int, str]:
         if isinstance(error, kind):
             return status, str(error)
     if isinstance(error, HTTPException):
-        return error.status_code, _UNROUTED.get(error.status_code, error.detail)
+        unrouted = {
+            404: "no such route: /docs lists them",
+            405: f"this route takes {(error.headers or {}).get('Allow', 'another method')}",
+        }
+        return error.status_code, unrouted.get(error.status_code, error.detail)
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         return 422, f"`{first['loc'][-1]}`: {first['msg']}"

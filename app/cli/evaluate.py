@@ -119,7 +119,8 @@ def evaluate(
     if as_json:
         typer.echo(json.dumps({"rows": rows, **scores}))
         return
-    typer.echo(f"On {rows:,} {'row' if rows == 1 else 'rows'}:")
+    case = "incident" if manifest.task == "source" else "row"
+    typer.echo(f"On {rows:,} {case}{'' if rows == 1 else 's'}:")
     width = max(map(len, scores))
     for name, score in scores.items():
         typer.echo(f"  {metric_name(name):<{width}}  {score:.4g}")

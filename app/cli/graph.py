@@ -38,14 +38,16 @@ def graph(
       upriver graph river.csv --draw river.svg
     """
     from upriver.models.graph.summary import Summary
-    from upriver.models.io.graphs import read_graph
+    from upriver.models.io.graphs.read import read_edges, read_graph
 
-    read = read_graph(file, options)
+    edges = read_edges(file, options)
+    read = read_graph(edges, options)
     summary = Summary.of(read)
     if as_json:
         typer.echo(json.dumps(vars(summary)))
     else:
-        typer.echo("\n".join([*_facts(summary), *_examples(read, options), *_ways_on(summary)]))
+        examples = _examples(read, options, edges.are_calls)
+        typer.echo("\n".join([*_facts(summary), *examples, *_ways_on(summary)]))
     if draw:
         from upriver.models.graph import drawing
 
@@ -69,7 +71,7 @@ def _facts(summary: "Summary") -> Iterator[str]:
         yield f"Depth       {summary.depth:,}"
 
 
-def _examples(graph: "Graph", options: GraphOptions) -> Iterator[str]:
+def _examples(graph: "Graph", options: GraphOptions, are_calls: bool) -> Iterator[str]:
     graph = graph.without_self_loops()
     count = len(graph.sources)
     if not count:
@@ -79,9 +81,8 @@ def _examples(graph: "Graph", options: GraphOptions) -> Iterator[str]:
     for edge in range(0, count, math.ceil(count / _EDGES_SHOWN)):
         ends = graph.nodes[graph.sources[edge]], graph.nodes[graph.targets[edge]]
         yield wording.format(*map(_shown, ends))
-    if graph.directed and not (options.reverse or options.as_written):
+    if graph.directed and not (options.reverse or options.as_written or are_calls):
         yield "If effects spread the other way, as when sources call their targets, use --reverse."
-        yield "A list of callers and callees is already turned round, and --as-written undoes that."
 
 
 def _ways_on(summary: "Summary") -> Iterator[str]:

@@ -32,7 +32,7 @@ def score_lines(manifest: "Manifest") -> Iterator[str]:
     if (scores := manifest.metrics) is None:
         return
     name, better = metric_name(scores.metric), "lower" if scores.lower_is_better else "higher"
-    rows = f"{scores.rows:,} {'simulated rows' if scores.simulated else 'rows'}"
+    rows = f"{scores.rows:,} {'simulated ' if scores.simulated else ''}{scores.case}s"
     kind = "Validation" if manifest.forecast else "Held-out"
     yield f"{kind} {name} on {rows} ({better} is better):"
     width = _names_width(manifest)

@@ -1,12 +1,16 @@
 """Scoring a model on readings whose answers are known."""
 
 from collections.abc import Sequence
-from typing import Any
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Protocol, runtime_checkable
 
 from upriver.app.inference.predictor import Predictor
 from upriver.app.tasks.options import EvaluateOptions
 from upriver.app.tasks.sources.alerted import Alerted
 from upriver.app.tasks.table import TASKS
+from upriver.models.bundle.bundle import FilePath
 from upriver.models.examples import Examples
 from upriver.models.incidents.recordings import TableSources, each_table
 from upriver.models.io.options import TableOptions
@@ -14,8 +18,15 @@ from upriver.models.io.tables import TableSource
 from upriver.models.notices import Notices
 
 
+@runtime_checkable
+class Trained(Protocol):
+    """What training returns. Serving does not import it."""
+
+    def save(self, path: FilePath) -> None: ...
+
+
 def evaluate(
-    model: Predictor,
+    model: Predictor | FilePath | Trained,
     examples: Examples | None = None,
     *,
     inputs: TableSource = None,
@@ -54,5 +65,14 @@ def evaluate(
         start=start,
         known_drivers=known_drivers,
     )
+    predictor = _loaded(model)
     with Notices():  # each is logged once, though a table is checked at several steps
-        return TASKS[model.manifest.task].evaluate(model, options).scores
+        return TASKS[predictor.manifest.task].evaluate(predictor, options).scores
+
+
+def _loaded(model: Predictor | FilePath | Trained) -> Predictor:
+    if isinstance(model, Trained):
+        with TemporaryDirectory() as folder:
+            model.save(path := Path(folder, "model.upriver"))
+            return Predictor.load(path)
+    return Predictor.load(model) if isinstance(model, str | PathLike) else model

@@ -169,13 +169,13 @@ class Screen:
         place = first % len(self._series)
         log.warning(
             "Far outside the range of the training rows: %s. For example, %s has %.7g where "
-            "training had %.15g to %.15g. If that is no real event, check the units, and that "
-            "raw bytes are float32.",
+            "training had %.15g to %.15g. If that is no real event, check the units%s.",
             self.names(self._any(far)),
             self.name(place),
             rows.item(first),
             self._low.item(place),
             self._high.item(place),
+            ", and that raw bytes are float32" if np.abs(rows[far]).max() > _ABSURD else "",
         )
 
     def _may_be_incident(self, rows: NDArray[Any], far: Mask) -> bool:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from upriver.models.errors import InputError, quoted
@@ -15,7 +14,7 @@ from upriver.models.io.columns.titles import is_identifier, is_label_title
 from upriver.models.io.names import NodeFinder, cleaned, words
 from upriver.models.io.options import TableOptions
 from upriver.models.io.raw_table import RawTable, fetcher
-from upriver.models.io.tables.misspellings import refuse_misspellings
+from upriver.models.io.tables.misspellings import misnamed, near_names
 from upriver.models.io.tables.wide.compound import CompoundTitles, compound_titles
 
 _NODE_WORDS = ("service", "node", "site", "station", "sensor", "gauge", "app", "component", "host")
@@ -65,8 +64,8 @@ class Services:
     def refuse_misspelt(self, table: str, named: Set[str]) -> None:
         """Of the services that a table names, a new one may be a node that it lacks, misspelt."""
         if new := sorted(named - self._known):
-            present = np.array([node in named for node in self.nodes], np.bool_)
-            refuse_misspellings(table, self.nodes, present, [], new)
+            for name, node in near_names(new, [node for node in self.nodes if node not in named]):
+                raise misnamed(table, [name], [node])
 
 
 def own_names(

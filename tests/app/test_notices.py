@@ -149,8 +149,9 @@ def tracing(tmp_path_factory):
 
 def test_a_source_model_reports_wrong_units_and_bytes_but_not_an_incident(tracing):
     assert tracing.sources([1, 1, 5000, 5000]).notices == []
-    for row in ([5000] * 4, np.array([1.1, 2.3]).view(np.float32)):
-        assert "raw bytes are float32" in tracing.sources(row).notices[0]
+    assert tracing.sources([5000] * 4).notices[0].endswith("check the units.")
+    misread = np.array([1.1, 2.3]).view(np.float32)
+    assert "raw bytes are float32" in tracing.sources(misread).notices[0]
 
 
 @pytest.mark.parametrize("baseline", [None, {node: [USUAL] * 2 for node in NODES}])

@@ -25,7 +25,7 @@ def accuracies(model, rows):
         (errors(1.0, mean=1.01), "do not show that this model is better than the mean", True),
         (errors(0.5, coverage=0.16), "intervals held only 16%", True),
         (errors(0.5, coverage=0.8, rows=30), "beats", False),
-        (accuracies(1.0, rows=2), "2 rows are too few", True),
+        (accuracies(1.0, rows=2), "2 incidents are too few", True),
         (accuracies(0.5, rows=20), "level with z-score", False),
         (accuracies(0.5, rows=2_000), "loses", True),
     ],

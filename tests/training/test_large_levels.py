@@ -36,6 +36,7 @@ def test_diffusion_predicts_small_changes(tmp_path, window):
     assert (answer.upper - answer.lower).max() < 1
     if window is None:
         known = diffusion_examples(chain(NODES), signals=table(rows[150:]), targets=["sea"])
+        assert evaluate(model, known) == evaluate(predictor, known)
         assert evaluate(predictor, known)["rmse"] < 0.1
 
 

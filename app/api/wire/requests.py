@@ -14,7 +14,7 @@ from upriver.app.inference.inputs import Batch
 from upriver.app.inference.query import ModelInfo
 from upriver.app.serving.limits import BatchLimits
 from upriver.models.bundle.manifest import Manifest
-from upriver.models.errors import InputError
+from upriver.models.errors import InputError, listing
 
 if TYPE_CHECKING:
     from upriver.models.io.tables.signal_table import SignalTable
@@ -127,10 +127,20 @@ class RequestReader(Generic[Kind]):
 
     def from_json(self, call: Call, limits: BatchLimits) -> Kind:
         """Options in the query string take the place of the body's."""
-        request = decode_json(self._decoder, call.body, 2 * limits.values)
+        try:
+            request = decode_json(self._decoder, call.body, 2 * limits.values)
+        except InputError as error:
+            raise type(error)(f"{error}{self._advice(call.body, str(error))}") from error
         if call.query_string:
             return msgspec.structs.replace(request, **self._options(call.query_string))
         return request
+
+    def _advice(self, body: bytes, refusal: str) -> str:
+        if body.lstrip()[:1] not in (b"{", b"[", b""):
+            return ". Send a table as the whole body, with `Content-Type: text/csv`"
+        if "unknown field" in refusal:
+            return f". The fields are {listing(self._kind.__struct_fields__, 20)}"
+        return ""
 
     def options(self, call: Call) -> Kind:
         """The request that the query string alone makes."""

@@ -11,11 +11,14 @@ import numpy as np
 
 from upriver.app.tasks.columns import Columns, passed_through
 from upriver.app.tasks.options import EvaluateOptions, Evaluation, PredictOptions
+from upriver.app.tasks.sources.answer import Sources
 from upriver.app.tasks.sources.columns import answer_columns
+from upriver.app.tasks.sources.findings import movement
 from upriver.app.tasks.sources.incidents import IncidentReader, takes_only_windows
 from upriver.models.bundle.bundle import Bundle
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.errors import InputError
+from upriver.models.incidents.incident import Incident
 from upriver.models.metrics import accuracy, mean_average_precision
 
 if TYPE_CHECKING:
@@ -104,7 +107,20 @@ def evaluate(model: "Predictor", options: EvaluateOptions) -> Evaluation:
         "set coverage": float(found.source_set[truth].mean()),
         "mean set size": float(found.source_set.sum(axis=1).mean()),
     }
+    if known.incidents and all(one.before is not None for one in known.incidents):
+        scores["accuracy of z-score"] = _z_score_accuracy(known.incidents, found)
     return Evaluation(len(truth), scores)
+
+
+def _z_score_accuracy(incidents: Sequence[Incident], found: Sources) -> float:
+    """Of blaming the node that moved furthest from its baseline, among those the model may name."""
+    hits = []
+    for row, one in enumerate(incidents):
+        moved = movement(one, slice(None)).max(axis=1)
+        if found.possible is not None:
+            moved *= np.isin(one.during.nodes, np.compress(found.possible[row], found.nodes))
+        hits.append(moved.any() and one.during.nodes[moved.argmax()] in one.sources)
+    return float(np.mean(hits))
 
 
 def _during(

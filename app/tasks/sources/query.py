@@ -195,6 +195,10 @@ class SourceQuery:
         elif has_doubts is not None and has_doubts.any():
             members |= holding_share(probabilities, COVERAGE) & has_doubts[:, None]
         np.put_along_axis(members, sources.top[:, :1], True, axis=1)
+        # A threshold from clear incidents says nothing of a vague one. Format 1 keeps its answers.
+        vague = (probabilities * members).sum(axis=1) < _LIKELY * probabilities.sum(axis=1)
+        if vague.any() and manifest.format_version > 1 and not manifest.multiple_sources:
+            members |= holding_share(probabilities, COVERAGE) & vague[:, None]
         return members if sources.possible is None else members & sources.possible
 
     def _explain(self, sources: Sources, outputs: dict[str, Floats]) -> None:

@@ -43,7 +43,7 @@ def read_graph(
     options = replace(options or GraphOptions(), **fields)
     if isinstance(source, Graph):
         return _adjusted(source, options)
-    edges = _edges(source, options)
+    edges = source if isinstance(source, Edges) else read_edges(source, options)
     if edges.are_calls and not (options.as_written or options.reverse or options.undirected):
         log.info(
             "%s lists calls, so each edge runs from callee to caller, as faults spread. "
@@ -77,7 +77,7 @@ def _adjusted(graph: Graph, options: GraphOptions) -> Graph:
     return merge_cycles(graph) if options.merge_cycles else graph
 
 
-def _edges(source: Any, options: GraphOptions) -> Edges:
+def read_edges(source: Any, options: GraphOptions) -> Edges:
     if isinstance(source, str | Path):
         return file_edges(open_file(source), options)
     if hasattr(source, "is_directed"):

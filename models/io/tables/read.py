@@ -44,6 +44,7 @@ _FOR_TITLED_TABLES = (
     "transpose",
 )
 _PLAIN_ADVICE = "Send a header of node names, and a row for each observation"
+_ONE_LINE_ADVICE = "It is all one line: curl drops line breaks, except with its option data-binary"
 
 
 def read_table(
@@ -131,7 +132,9 @@ def _read_named(source: TableSource, request: TableRequest, prepare: Prepare | N
     raw = replace(opened, header=legends_as_titles(opened.header, request.finder))
     request = replace(request, options=options, finder=request.finder.with_r_names(raw.header))
     if not len(raw):
-        raise InputError(f"{raw.name} has no rows of readings")
+        is_one_line = isinstance(source, bytes) and b"\n" not in source
+        advice = _ONE_LINE_ADVICE if is_one_line else "Its first row is taken for the titles"
+        raise InputError(f"{raw.name} has no rows of readings. {advice}")
     try:
         raw = without_missing_words(raw, request)
         if prepare:

@@ -82,7 +82,7 @@ def _runs_with(numbers: Times, readings: list[pl.Series]) -> bool:
 def _readings(
     named: set[str], cells: pl.Series, options: TableOptions, *, repeats: bool
 ) -> list[pl.Series]:
-    """Each way in which a column's distinct cells could be times, given its title's `time_words`."""
+    """Each way in which distinct cells could be read as times, given their title's `time_words`."""
     numbers = as_numbers(cells)
     if named and not numbers.count() and _counted(cells[:1]).count() and not are_dateless(cells):
         numbers = _counted(cells)

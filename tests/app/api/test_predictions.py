@@ -125,7 +125,14 @@ def test_a_batch_of_sources_is_a_list_of_lists(post):
         (DIFFUSION, b'{"signal":{"lake":1}}', 422, "unknown node 'lake'"),
         (DIFFUSION, b'{"signal":{"\xff":1}}', 422, "not valid JSON"),
         (DIFFUSION, b'{"signal":' + b"[" * 5000, 422, "got `array`"),
-        (DIFFUSION, b'{"signl":[1,2,3,4]}', 422, "unknown field `signl`"),
+        (
+            DIFFUSION,
+            b'{"signl":[1,2,3,4]}',
+            422,
+            "unknown field `signl`. The fields are 'signal', ",
+        ),
+        (DIFFUSION, b"spring,brook\n1,2", 422, "`Content-Type: text/csv`"),
+        (SOURCES, b'"spring","brook"\n1,2', 422, "`Content-Type: text/csv`"),
         (DIFFUSION, b'{"signals":[]}', 422, "at least one signal"),
         (DIFFUSION, b'{"signal":{},"signals":[{}]}', 422, "either"),
         (DIFFUSION, b"", 422, "not valid JSON"),
@@ -148,6 +155,11 @@ def test_a_bad_request_gets_a_problem_that_names_its_cause(post, path, body, sta
     assert answer.headers["content-type"] == "application/problem+json"
     assert answer.status_code == answer.json()["status"] == status
     assert cause in answer.json()["detail"]
+
+
+def test_a_table_that_lost_its_line_breaks_is_told_so(post):
+    answer = post(DIFFUSION, content=b"spring,brook1,23,4", headers={"content-type": "text/csv"})
+    assert "all one line" in answer.json()["detail"]
 
 
 def test_raw_bytes_of_the_wrong_length_are_refused(post):

@@ -10,9 +10,9 @@ from upriver.app.cli.main import cli
 
 @pytest.fixture
 def describe(tmp_path):
-    def run(edges, *options):
+    def run(edges, *options, titles="source,target"):
         path = tmp_path / "graph.csv"
-        path.write_text(f"source,target\n{edges}")
+        path.write_text(f"{titles}\n{edges}")
         return (
             CliRunner().invoke(cli, ["graph", str(path), *options], catch_exceptions=False).stdout
         )
@@ -48,7 +48,8 @@ def test_edges_are_put_in_words(describe):
 
 
 def test_advice_on_direction_is_not_to_give_a_flag_again(describe):
-    assert all(flag in describe("web,db") for flag in ("--reverse", "--as-written"))
+    assert "--reverse" in describe("web,db")
+    assert "--reverse" not in describe("web,db", titles="caller,callee")
     assert "--reverse" not in describe("web,db", "--reverse")
 
 

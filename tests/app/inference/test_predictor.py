@@ -141,10 +141,15 @@ def test_an_alert_leaves_the_probabilities_of_multiple_sources_unscaled(tracing)
     np.testing.assert_allclose(answer.probabilities[0], [*network[:2], 0, 0], rtol=1e-6)
 
 
-@pytest.mark.parametrize(("threshold", "members"), [(0.2, ["sea", "river"]), (0.9, ["sea"])])
-def test_the_source_set_holds_at_least_the_top_node(tmp_path, threshold, members):
-    model = Predictor.load(source_bundle(tmp_path / "source", set_threshold=threshold))
-    assert model.sources(SIGNAL, source_set=True).members() == members
+def test_the_source_set_holds_the_nodes_above_its_threshold(tmp_path):
+    model = Predictor.load(source_bundle(tmp_path / "source", set_threshold=0.2))
+    assert model.sources(SIGNAL, source_set=True).members() == ["sea", "river"]
+
+
+def test_the_source_set_of_a_vague_reading_is_wide_whatever_the_threshold(tmp_path):
+    model = Predictor.load(source_bundle(tmp_path / "source", set_threshold=0.99))
+    answer = model.sources([[0, 0, 0, 0], [0, 0, 0, 3]], source_set=True)
+    assert answer.source_set.sum(axis=1).tolist() == [4, 1]  # 0.87 is below the threshold too
 
 
 def test_an_explanation_gives_the_causes_of_the_change_and_the_paths(tracing):

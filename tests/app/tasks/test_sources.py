@@ -44,6 +44,14 @@ def slow(load):
     return load(graph=CALLS, measurements=["ms"])
 
 
+def test_a_new_service_is_not_also_said_to_belong_to_no_node(shop):
+    window, baseline = (
+        {"cache": {"cpu": values}, "sea": {"cpu": [3, 3]}} for values in ([95, 97], [20, 22])
+    )
+    (notice,) = (x for x in shop.sources(window=window, baseline=baseline).notices if "cache" in x)
+    assert notice.startswith("New since training")
+
+
 def test_the_answer_says_what_gave_the_source_away(shop):
     window = {"brook": {"cpu": [3, 3, 3, 3], "latency": [5.1, 4.9, 40, 40]}}
     baseline = {"brook": {"cpu": [3, 3, 3], "latency": [5, 5.1, 4.9]}}
@@ -352,4 +360,6 @@ def test_predict_and_evaluate_read_the_same_incidents(tmp_path, monkeypatch):
         "baseline": "before.csv",
         "incidents": "list.csv",
     }
-    assert {"rows": 3} | upriver.evaluate(upriver.load("m.upriver"), **tables) == scores
+    assert {"rows": 3} | upriver.evaluate("m.upriver", **tables) == scores
+    assert scores["accuracy of z-score"] == pytest.approx(1 / 3)  # of a's brook, and not b's sea
+    assert run(f"evaluate {data}").startswith("On 3 incidents:")
