@@ -101,6 +101,8 @@ def _of_service(pods: Series, normal_rows: int) -> Series:
     scale = _load_scale(aligned, normal_rows or len(pods))
     aligned = aligned * scale[:, None]
     typical = median(aligned, axis=1)
+    # The median hides a counter's stray events, which would then seem new when a pod stands out.
+    typical = np.where(typical == 0, np.fmax.reduce(aligned, axis=1), typical)
     if normal_rows < len(pods):
         distance = _distances(pods, aligned, np.isnan(offsets), normal_rows)
         worst = np.take_along_axis(aligned, distance.argmax(axis=0)[None, None], axis=1)[:, 0]

@@ -21,6 +21,12 @@ def change(values, with_baseline=True):
     return incident.during.values.mean() - (incident.before.values.mean() if with_baseline else 100)
 
 
+def test_a_stray_error_shows_in_normal_rows_as_it_does_in_an_incident():
+    values = np.zeros((60, 5))
+    values[10, 1] = values[40, 3] = 1
+    assert change(values) == 0
+
+
 @pytest.mark.parametrize("pod", range(5))
 @pytest.mark.parametrize("fault", [15, -15])
 def test_a_fault_in_one_pod_keeps_its_size(pod, fault):
