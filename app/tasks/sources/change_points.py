@@ -40,6 +40,14 @@ def level_and_change(now: Series, baseline: Series) -> tuple[np.floating, slice 
     return level, change
 
 
+def typical(moved: Series, level: np.floating) -> np.floating:
+    """A reading of those that moved. A fault that comes and goes has ordinary ones among them."""
+    away = np.abs(moved.astype(np.float64) - level)
+    far = np.flatnonzero(away >= away.mean() / 2)
+    found: np.floating = moved[far[np.argsort(away[far])[len(far) // 2]]]
+    return found
+
+
 def noise_ratio(since: Series, usual: Series, level: np.floating) -> float | None:
     """None unless the change is one of noise. A shift or a burst leaves by one side only."""
     if len(since) < _FEWEST_FOR_NOISE or len(usual) < _FIRST_ROWS:

@@ -9,6 +9,7 @@ from upriver.app.tasks.sources.change_points import (
     level_and_change,
     middle,
     noise_ratio,
+    typical,
 )
 from upriver.models.arrays import Doubles, Floats
 from upriver.models.data.members import Members
@@ -102,11 +103,9 @@ def _described(incident: Incident, node: int, measurement: int) -> tuple[Finding
     if change is not None and not (is_down and len(missed) > len(now[change])):
         moved, since = now[change], now[change.start :]
         ratio = noise_ratio(since, usual if len(usual) else now[: change.start], level)
-        typical = (
-            middle(since) if ratio else moved[np.argsort(np.abs(moved - level))[len(moved) // 2]]
-        )
+        after = middle(since) if ratio else typical(moved, level)
         began = _time(during, rows[change.start])
-        return Finding(name, began, _number(level), _number(typical), noise_ratio=ratio), len(moved)
+        return Finding(name, began, _number(level), _number(after), noise_ratio=ratio), len(moved)
     if not len(rows) or len(missed) > 1:
         began_to_miss = _time(during, missed[0]) if len(missed) else None
         return Finding(name, began_to_miss, _number(level)), len(missed)

@@ -66,10 +66,11 @@ def test_the_answer_says_what_gave_the_source_away(shop):
     [
         (np.r_[np.zeros(20), np.full(40, -45)], 20, 5),
         (np.r_[np.zeros(10), np.full(4, 200), np.zeros(46)], 10, 250),
+        (np.r_[np.zeros(20), np.tile([100, 0, 0, 0], 10)], 20, 150),
         (np.r_[np.zeros(30), np.full(30, np.nan)], 30, None),
         (np.full(60, np.nan), 0, None),
     ],
-    ids=["drop", "burst", "falls silent", "silent"],
+    ids=["drop", "burst", "bursts", "falls silent", "silent"],
 )
 @pytest.mark.parametrize("seed", range(3))
 def test_the_onset_is_found_in_noise(slow, fault, began, after, seed):
