@@ -21,6 +21,8 @@ _FEWEST_FOR_A_BOUND = 20
 _UNSEEN_SPREAD = 0.1
 # In spreads: a level that is higher still does not make faults or drift any larger.
 _HIGHEST_LEVEL = 300.0
+# A series of which its parents leave less than this unexplained has fewer swings of its own.
+_LOOSELY_TIED = 0.5
 # A constant 0 or 1 is as likely to be a flag that never flipped as a quantity that never moved.
 _CONSTANT_IS_A_FLAG = 0.5
 
@@ -123,6 +125,7 @@ class FaultResponse:
         wander = profile.wander_between(lengths, lengths) / self.scale
         rarity = (length / profile.count).clamp(max=1).sqrt() * ~(self._unseen | self._discrete)
         sizes = DRIFT.excursion * wander * rarity * log_normal(DRIFT.excursion_sigma, *shape)
+        sizes = sizes * (self._unexplained / _LOOSELY_TIED).clamp(max=1)
         time = torch.linspace(0, DRIFT.most_excursion_turns, length).view(-1, 1, 1, 1)
         return sizes * (math.tau * (time * torch.rand(shape) + torch.rand(shape))).sin()
 

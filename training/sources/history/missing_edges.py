@@ -29,21 +29,24 @@ class MissingEdges:
 
     def pushes(self, effects: Tensor, sources: Tensor) -> Tensor:
         """What the `effects` add at the far ends."""
-        pushes = self._as_in_history(effects, sources)
+        upstream = (self._edges.reversed().spread(sources.T.float(), 1.0).T > 0) & ~sources
+        pushes = self._as_in_history(effects, upstream | sources)
+        weights = self._weights * torch.where(upstream, MISSING_EDGES.upstream_weight, 1.0)
         for chance in MISSING_EDGES.chances:
-            pushes += self._at_random(effects, sources, chance)
+            pushes += self._at_random(effects, sources, weights, chance)
         return pushes
 
-    def _as_in_history(self, effects: Tensor, sources: Tensor) -> Tensor:
+    def _as_in_history(self, effects: Tensor, upstream: Tensor) -> Tensor:
         """A series that followed other nodes than its parents, as a proxy does, follows again."""
-        upstream = self._edges.reversed().spread(sources.T.float(), 1.0).T > 0
         unreached = ~(upstream | effects.any(dim=2)).unsqueeze(2)
-        follows = torch.rand(*sources.shape, 1) < self._follows
-        gains = log_normal(MISSING_EDGES.gain_sigma, *sources.shape, 1)
+        follows = torch.rand(*upstream.shape, 1) < self._follows
+        gains = log_normal(MISSING_EDGES.gain_sigma, *upstream.shape, 1)
         predicted: Tensor = self._on_others(effects)[0]
         return predicted * gains * (follows & unreached)
 
-    def _at_random(self, effects: Tensor, sources: Tensor, chance: float) -> Tensor:
+    def _at_random(
+        self, effects: Tensor, sources: Tensor, weights: Tensor, chance: float
+    ) -> Tensor:
         """By that `chance`, one edge that history does not show, most often to a node nearby."""
         rows, edges, scale = len(effects), self._edges, self._scale
         affected = effects.abs().amax(dim=2).clamp(max=FAULTS.size.high) * ~sources
@@ -52,7 +55,7 @@ class MissingEdges:
         near = origin.T.float()
         for _ in range(MISSING_EDGES.nearby_hops):
             near = near + edges.carry(near) + edges.reversed().carry(near)
-        weights = torch.where(near.T > 0, MISSING_EDGES.nearby_weight, 1.0) * self._weights
+        weights = weights * torch.where(near.T > 0, MISSING_EDGES.nearby_weight, 1.0)
         reached = choose(weights * ~(sources | origin), happens(chance, rows, 1).int())
 
         which = origin.byte().argmax(dim=1)

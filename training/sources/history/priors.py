@@ -141,9 +141,9 @@ class CoursePriors:
 class DistractionPriors:
     """What moves beside the fault, for the network to learn to ignore."""
 
-    spikes: float = 0.35
+    spikes: float = 0.55
     """The mean number of unrelated spikes in an incident, with one measurement."""
-    growth: float = 0.35
+    growth: float = 0.15
     """That number grows as this power of the number of a node's measurements."""
     size: LogUniform = LogUniform(2, 15)
     lasting: float = 0.4
@@ -196,21 +196,23 @@ class PropagationPriors:
 class MissingEdgePriors:
     """Real graphs lack edges, or have them the wrong way round."""
 
-    chances: tuple[float, ...] = (0.4, 0.15)
+    chances: tuple[float, ...] = (0.45, 0.3)
     """Each is that the fault also reaches one node along such an edge."""
     as_in_history: float = 4.0
     """Times the share of a series' variance that only other nodes than its parents explain: that it
     follows those in a fault, if the graph says little of it."""
     from_source: float = 0.7
     """Otherwise it leads from a node that the fault has reached."""
-    same_unit: float = 0.3
+    same_unit: float = 0.5
     """That the effect is as large in the readings' unit, as at a proxy."""
     nearby_hops: int = 2
     nearby_weight: float = 5.0
     """How many times likelier a nearby node is than a distant one."""
+    upstream_weight: float = 0.1
+    """The same for an ancestor of the source: an edge is more often missing than reversed."""
     silent_node_weight: float = 0.05
     """Added to the share of rows in which a node reports."""
-    gain_sigma: float = 0.9
+    gain_sigma: float = 1.1
     """Wide enough that the effect is often larger than its cause."""
     same_sign: float = 0.9
 

@@ -15,7 +15,8 @@ from upriver.training.sources.history.regressing import fit_regression
 
 _MOST_PARENTS = 32
 _OTHERS = 6
-# Up to this many series, any may predict any other. Beyond, only a neighbour's may.
+# Up to this many series, any may predict any other. Up to this many nodes, one of the same
+# measurement may. Beyond, only a neighbour's may.
 _ALL_PAIRS_UP_TO = 256
 _SMALLEST_SCALE = 1e-25
 _OUTLIER = 6.0
@@ -54,7 +55,7 @@ def fit_profile(structure: Structure, history: History) -> Profile:
     varies = profile.above[1] + profile.below[1] > 0
     centred = scores - profile.mean, clipped - profile.mean
     fit_regression(profile.on_parents, edges, *centred, varies)
-    fit_regression(profile.on_others, others, *centred, varies)
+    fit_regression(profile.on_others, others, *centred, varies, anywhere=nodes <= _ALL_PAIRS_UP_TO)
     return profile
 
 

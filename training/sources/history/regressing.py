@@ -21,7 +21,12 @@ _UNEXPLAINED_BOUNDS = (0.05, 2.0)
 
 
 def fit_regression(
-    regression: SeriesRegression, pairs: Tensor, scores: Tensor, clipped: Tensor, varies: Tensor
+    regression: SeriesRegression,
+    pairs: Tensor,
+    scores: Tensor,
+    clipped: Tensor,
+    varies: Tensor,
+    anywhere: bool = False,
 ) -> None:
     """Ridge regression of each series on its most telling predictors.
 
@@ -29,11 +34,12 @@ def fit_regression(
         pairs: `[2, pairs]`: a node, and another whose series may predict its own.
         scores: history's centred z-scores, `[rows, nodes, measurements]`.
         clipped: the same without outliers.
+        anywhere: the same measurement at any node may predict it too.
     """
     enough = (~scores.isnan()).sum(dim=0) >= _FEWEST_ROWS
     clipped = clipped.where(enough, torch.nan)
     places = len(regression.predictors)
-    predictors, used = _best(*_candidates(pairs, clipped), enough.numel(), places)
+    predictors, used = _best(*_candidates(pairs, clipped, anywhere), enough.numel(), places)
     regression.predictors[:] = predictors.T.view_as(regression.predictors)
 
     observed, series = ~clipped.flatten(1).isnan().T, clipped.flatten(1).nan_to_num().T.contiguous()
@@ -49,7 +55,7 @@ def fit_regression(
     regression.unexplained[:] = _unexplained(regression, scores).where(varies & enough, 1.0)
 
 
-def _candidates(pairs: Tensor, clipped: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _candidates(pairs: Tensor, clipped: Tensor, anywhere: bool) -> tuple[Tensor, Tensor, Tensor]:
     """Series, series that may predict them, and how well those do alone."""
     recent = clipped[:: -(-len(clipped) // _ROWS_FOR_CORRELATIONS)], clipped.diff(dim=0)
     levels, steps = (
@@ -70,6 +76,13 @@ def _candidates(pairs: Tensor, clipped: Tensor) -> tuple[Tensor, Tensor, Tensor]
         found.append(
             (nodes[pair] * measurements + own, others[pair] * measurements + theirs, merit)
         )
+    if anywhere:
+        strength = torch.einsum("amt,bmt->abm", levels, levels).abs()
+        strength[pairs[0], pairs[1]] = 0
+        strength.diagonal().zero_()
+        nodes, others, own = (strength > clear.mT).nonzero().T
+        merit = 1 + strength[nodes, others, own]
+        found.append((nodes * measurements + own, others * measurements + own, merit))
     series, predictors, merits = map(torch.cat, zip(*found, strict=True))
     return series, predictors, merits
 

@@ -1,46 +1,44 @@
 """From a graph and normal history, with or without some labels, to a trained source model."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import torch
-from torch import Tensor
 
 from upriver.models.errors import InputError, quoted
 from upriver.models.examples import Examples
 from upriver.models.io.tables import SignalTable
 from upriver.models.nn.sources.history.incident_scorer import IncidentScorer
-from upriver.models.nn.sources.history.window_summary import LONG_WINDOW, SHORT_WINDOW
+from upriver.models.nn.sources.history.mixture import Mixture
 from upriver.models.nn.structure import Structure
+from upriver.training.core.budget import default_budget
 from upriver.training.core.centring import centred_examples, centred_table
 from upriver.training.core.memory import require_memory
 from upriver.training.core.progress import progress_bar
 from upriver.training.core.trained import TrainedModel
 from upriver.training.options import TrainingOptions
-from upriver.training.sources.alarm import seldom_exceeded
-from upriver.training.sources.feed import Feed, Learned, objective_for, run_scorer
+from upriver.training.sources.feed import Feed, Learned, objective_for
 from upriver.training.sources.history.baselines import baseline_rankings
+from upriver.training.sources.history.false_alarms import normal_windows
 from upriver.training.sources.history.incidents import IncidentBatch
 from upriver.training.sources.history.learning import learn_gnns
 from upriver.training.sources.history.profiling import fit_profile
 from upriver.training.sources.history.split import split_history
 from upriver.training.sources.history.training_rows import TrainingData
 from upriver.training.sources.pipeline import source_model
-from upriver.training.sources.sizing import affordable_rows, budget_seconds
+from upriver.training.sources.sizing import affordable_rows
 from upriver.training.sources.split import split_labelled
 
 NAME = "incidents"
 _ENOUGH_LABELS_TO_HOLD_OUT = 100
+# Simulating takes half of the time, which other models need not spend.
+_LONGER_THAN_USUAL = 1.5
 _SHARE_FOR_LEARNING = 0.8
 _MOST_LEARNING_SECONDS = 40.0
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 100, 4_000
-_HELD_OUT_SERIES_PER_SECOND = 8_000
+_HELD_OUT_SERIES_PER_SECOND = 6_000
 _HELD_OUT_LENGTHS = (1, 3, 6)
-_NORMAL_LENGTHS = (1, 3, SHORT_WINDOW)
-# Normal evidence reaches about twice as far beyond its median as its top tenth begins.
-_FARTHEST_NORMAL = 2.5
-# In log odds: how much more evidence a long window may need than a short one.
-_CAUTION = -1.5, 3.0
-_CASES_FOR_A_LONG_WINDOW = 16
+_LABELS_FOR_HALF_THE_SIGNS = 30
+_VAGUENESS = 0.5
 # Later days hold surprises that history did not, so a calm history earns no eager alarm.
 _MOST_ODDS = 1.3
 
@@ -61,7 +59,7 @@ def train_on_history(
     for_training, for_calibration, for_test = _labelled_incidents(labelled, history, options)
     objective = objective_for(options, labelled.answers if labelled else None)
     data = TrainingData(structure, readings.part(train), for_training, objective)
-    budget = budget_seconds(structure, options)
+    budget = options.budget or _LONGER_THAN_USUAL * default_budget(len(structure))
     seconds = min(_SHARE_FOR_LEARNING * budget, _MOST_LEARNING_SECONDS)
     with progress_bar(NAME, options.quiet) as progress:
         gnns = learn_gnns(data, options, seconds, progress)
@@ -69,13 +67,13 @@ def train_on_history(
     # The shipped profile knows the held-out rows too: they hold the latest readings, and may be
     # all that a rarely seen node has.
     profile, final = fit_profile(structure, data.history), fit_profile(structure, readings)
-    scorer = IncidentScorer(profile, *gnns, with_signs=False)
-    tested, shipped = IncidentScorer(profile, *gnns), IncidentScorer(final, *gnns)
+    mixture = _mixture(for_training, objective.multiple) if measurements > 1 else None
+    scorer = IncidentScorer(profile, *gnns)
+    tested, shipped = (IncidentScorer(each, *gnns, mixture=mixture) for each in (profile, final))
     learned = Learned(
         NAME, scorer, objective, {NAME: progress.curve}, refitted=tested, final=shipped
     )
-    for each in (scorer, tested, shipped):
-        each.ignored[:] = torch.as_tensor(history.worded)
+    scorer.ignored[:] = tested.ignored[:] = shipped.ignored[:] = torch.as_tensor(history.worded)
 
     simulator = replace(data, history=readings).simulator(final)
     most = budget * _HELD_OUT_SERIES_PER_SECOND / measurements**0.5
@@ -84,16 +82,8 @@ def train_on_history(
     calibration = IncidentBatch.joined([*simulated, *filter(None, [for_calibration])])
     for_score = [for_test] if for_test else simulator.draw(test, count, _HELD_OUT_LENGTHS)
     unseen = IncidentBatch.joined(for_score).without_normal_rows()
-    starts = validation[torch.randperm(len(validation))[: count // 2]]
-    short = IncidentBatch.joined(
-        simulator.normal(starts[turn :: len(_NORMAL_LENGTHS)], length)
-        for turn, length in enumerate(_NORMAL_LENGTHS)
-    )
-    anywhere = torch.randint(len(readings), (count // _CASES_FOR_A_LONG_WINDOW,))
-    long = simulator.normal(anywhere, LONG_WINDOW)
-    (normal, low), (_, high) = (_without_incidents(scorer, each) for each in (short, long))
-    for each in (scorer, tested, shipped):
-        each.caution[:] = (high - low).clamp(*_CAUTION)
+    normal, caution = normal_windows(scorer, simulator, validation, len(readings), count)
+    scorer.caution[:] = tested.caution[:] = shipped.caution[:] = caution
     feed = Feed(
         learned,
         calibration.cases(),
@@ -108,14 +98,10 @@ def train_on_history(
     return source_model(structure, feed, options).with_levels(levels)
 
 
-def _without_incidents(
-    scorer: IncidentScorer, windows: IncidentBatch
-) -> tuple[IncidentBatch, Tensor]:
-    """Less those that must hold one which nobody noted, and the evidence that few of them pass."""
-    evidence = run_scorer(scorer, windows.inputs)[1]
-    median, high = evidence.quantile(0.5), evidence.quantile(0.9)
-    normal = evidence <= median + _FARTHEST_NORMAL * (high - median)
-    return windows[normal], seldom_exceeded(evidence[normal])
+def _mixture(labelled: IncidentBatch | None, multiple: bool) -> dict[str, float]:
+    """Labels teach what the signs stand in for. Several sources need no probability spread out."""
+    signs = _LABELS_FOR_HALF_THE_SIGNS / (_LABELS_FOR_HALF_THE_SIGNS + len(labelled or ()))
+    return asdict(Mixture(signs, vagueness=1.0 if multiple else _VAGUENESS))
 
 
 def _labelled_incidents(

@@ -25,7 +25,7 @@ from upriver.training.sources.history.split import folds
 
 _FOLDS = 6
 _FEW_ALIKE = 0.3
-_MOST_MEASUREMENTS_TRACED = 12
+_MOST_MEASUREMENTS_TRACED, _MOST_TWINS = 12, 2
 # A fault can be traced in a measurement that this share of the nodes has, over so many rows.
 _WIDESPREAD, _FEWEST_ROWS = 0.5, 6
 _LARGEST_LABELLED_SHARE = 0.12
@@ -51,12 +51,14 @@ class TrainingData:
         return IncidentSimulator(self.structure, self.history, profile, several)
 
     def one_at_a_time(self) -> list[Self]:
-        """Some of the measurements, each alone."""
+        """Some of the measurements, each alone. Many twins must not crowd out the rest."""
         reporting = ~self.history.values.isnan().all(dim=0)
         widespread = reporting.sum(dim=0) >= _WIDESPREAD * reporting.any(dim=1).sum()
         usable = (widespread & (self.history.lengths >= _FEWEST_ROWS)).nonzero()[:, 0]
-        chosen = usable[torch.randperm(len(usable))[:_MOST_MEASUREMENTS_TRACED]].tolist()
-        return [replace(self, history=self.history.only(m), labelled=None) for m in chosen]
+        usable = usable[torch.randperm(len(usable))]
+        twins = fit_profile(self.structure, self.history).twins[usable][:, usable]
+        chosen = usable[twins.tril(-1).sum(dim=1) < _MOST_TWINS][:_MOST_MEASUREMENTS_TRACED]
+        return [replace(self, history=self.history.only(m), labelled=None) for m in chosen.tolist()]
 
 
 def training_rows(parts: list[TrainingData], count: int) -> Rows:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from upriver.models.nn.sources.history.profile import FARTHEST, Profile
-from upriver.models.nn.sources.history.window_summary import LONG_WINDOW, summarise
+from upriver.models.nn.sources.history.window_summary import LONG_WINDOW, SHORT_WINDOW, summarise
 
 TINY = 1e-30
 RESOLUTION = 1e-3
@@ -28,9 +28,14 @@ _SHORT_SILENCE = 2.0
 _ORDINARY_JUMP = 8.0
 # What a move as large as the series' own `jump` counts as, at most.
 _SPREADS_IN_A_JUMP = 8.0
+_NEARLY_ALWAYS, _SPREADS_FROM_ZERO = 0.97, 600.0
 _LARGEST_SCORE = 1e6
 # Against the series' own move.
-_MOST_RESIDUAL = 4.0
+_MOST_RESIDUAL = 2.0
+# The share of a series' spread past which its parents predict it only loosely.
+_LOOSE = 0.5
+# In spreads: further out, history has not shown how the two are related.
+_MOST_BROKEN = 12.0
 
 
 class SeriesChanges:
@@ -57,37 +62,40 @@ class SeriesChanges:
         self.unit = step.where(self.seen_before, profile.scale)
         """How far the series usually strays from that reference."""
 
+        self.positive = (self.reference > self.unit) & (now.lowest >= 0) & self.judged
+
         self.burst, self.sustained = self._beyond_the_range()
         self.unrest = self._unrest(step) * self.judged
         self.silence = self._silence()
         swing = _BURST_WEIGHT * self.burst + self.unrest
         self.moved = torch.maximum(self.move.abs(), swing)
         """The size of a change of any kind, in the readings' unit."""
-        self.anomaly = (torch.maximum(self.moved, self._fall()) / self.unit).clamp(max=FARTHEST)
-        self.pooled = (self.moved / (self.unit + profile.pooled_step)).clamp(max=FARTHEST)
+        # A few low readings may be a lull, or follow a baseline that had a spike.
+        lasting = ((now.readings - _FEWEST_FOR_A_SPREAD) / SHORT_WINDOW).clamp(0.0, 1.0)
+        fall = self._fall(lasting)
+        self.anomaly = (self.moved.maximum(fall) / self.unit).clamp(max=FARTHEST)
+        pooled = self.moved.maximum(lasting * fall) / (self.unit + profile.pooled_step)
+        self.pooled = pooled.clamp(max=FARTHEST)
         """Like `anomaly`, but a series that is merely quieter than its like counts for less."""
         spikiness = (profile.pooled_jump / _ORDINARY_JUMP).clamp(min=1).sqrt()
         self._of_silence = self._evidence_of_silence()
-        self.evidence = (1 + (self.anomaly * self.pooled).sqrt() / spikiness).log()
+        spreads = (self.anomaly * self.pooled).sqrt() / spikiness
+        self.residuals = self._residuals()
+        """`[2, ...]`: how far it lies from what its parents predict, and what any nodes do."""
+        # Where a series follows its parents closely, it can break away within its usual range.
+        closeness = (1 - profile.on_parents.unexplained / _LOOSE).clamp(min=0).sqrt()
+        self._broken = (self.residuals[0] * closeness).clamp(max=_MOST_BROKEN) / spikiness
+        spreads = spreads.maximum(self._broken)
+        self.evidence = (1 + spreads.minimum(self._most_from_zero())).log()
         """The log of 1 and the spreads moved, less where history often saw such moves."""
         self.evidence = self.evidence.maximum(self._of_silence)
 
     @cached_property
     def rare_evidence(self) -> Tensor:
         """The `evidence`, but little for a short gap, or a move like the series' own rare jumps."""
-        most = (1 + _SPREADS_IN_A_JUMP * self.moved / self.profile.jump).log()
+        most = (1 + _SPREADS_IN_A_JUMP * self.moved / self.profile.jump + self._broken).log()
         most = most.maximum(self._of_silence - _SHORT_SILENCE)
         return self.evidence.minimum(most).where(self.known, self.evidence)
-
-    def residuals(self) -> Tensor:
-        """`[2, ...]`, in spreads: its distance from what its parents predict, and any nodes do."""
-        profile, usable = self.profile, self.judged & self.known
-        scores = (self.move / profile.scale).clamp(-FARTHEST, FARTHEST)
-        scores = (scores - profile.mean * ~self.seen_before).where(usable, torch.nan)
-        both = torch.stack([x.residual(scores) for x in (profile.on_parents, profile.on_others)])
-        # A series that stayed where it was is not strange, whatever the others did.
-        sizes = both.abs().minimum(_MOST_RESIDUAL * scores.abs())
-        return (sizes * (profile.scale / self.unit)).where(usable, 0.0)
 
     def causes(self) -> Tensor:
         """The move less what the parents' moves explain, in the readings' unit."""
@@ -126,12 +134,33 @@ class SeriesChanges:
         readings = now.readings.clamp(_FEWEST_FOR_A_SPREAD - 1, LONG_WINDOW)
         return (noise - usual).relu() * (readings / (_FEWEST_FOR_A_SPREAD - 1) - 1).sqrt()
 
-    def _fall(self) -> Tensor:
+    def _fall(self, lasting: Tensor) -> Tensor:
         """On a log scale, where a fall from 56 to 2 is as large as the rise from 2 to 56."""
         level = self.reference.clamp(min=TINY)
-        left = (self.now.mean / level).clamp(_DEEPEST_FALL, 1.0)
-        positive = (self.reference > self.unit) & (self.now.lowest >= 0) & self.judged
-        return -left.log() * level * positive
+        # The rows before a fall within the window raise its mean, by about the spread they add.
+        lowered = self.now.mean - lasting * (self.now.spread - self.unit / 2).relu() * (
+            self.move < 0
+        )
+        left = (lowered.maximum(self.now.lowest) / level).clamp(_DEEPEST_FALL, 1.0)
+        return -left.log() * level * self.positive
+
+    def _residuals(self) -> Tensor:
+        profile, usable = self.profile, self.judged & self.known
+        scores = (self.move / profile.scale).clamp(-FARTHEST, FARTHEST)
+        scores = (scores - profile.mean * ~self.seen_before).where(usable, torch.nan)
+        regressions = profile.on_parents, profile.on_others
+        both = torch.stack([each.residual(scores) for each in regressions]).abs()
+        unexplained = torch.stack([each.unexplained for each in regressions]).unsqueeze(1)
+        # A series that stayed where it was is not strange, whatever the others did.
+        return both.minimum(_MOST_RESIDUAL * scores.abs() / unexplained).where(usable, 0.0)
+
+    def _most_from_zero(self) -> Tensor:
+        """A series that is nearly always 0 has no scale, so a stray event must count for little."""
+        profile, now = self.profile, self.now
+        unscaled = (profile.common[0] == 0) & (profile.shares[0] > _NEARLY_ALWAYS)
+        share_of_rows = now.mean / now.highest.clamp(min=TINY)
+        is_stray = unscaled & (now.lowest == 0) & (self.move > 0)
+        return (_SPREADS_FROM_ZERO * share_of_rows.square()).where(is_stray, FARTHEST)
 
     def _silence(self) -> Tensor:
         """The share of its usual readings that a series lacks.

@@ -4,23 +4,19 @@ import torch
 from torch import Tensor
 
 from upriver.models.data.tensors import ANY, Signature, TensorSpec
-from upriver.models.nn.sources.history.changes import TINY, SeriesChanges
+from upriver.models.nn.sources.history.changes import SeriesChanges
 from upriver.models.nn.sources.history.incident_gnn import IncidentGnn
+from upriver.models.nn.sources.history.mixture import Mixture
 from upriver.models.nn.sources.history.node_features import NodeFeatures
 from upriver.models.nn.sources.history.profile import Profile
-from upriver.models.nn.sources.history.standing_out import standing_out
 from upriver.models.nn.sources.history.tracer import Tracer
 from upriver.models.nn.sources.history.window_summary import LONG_WINDOW, SHORT_WINDOW
 from upriver.models.nn.sources.network import SourceScorer
 
 # The evidence of an incident in a window with no reading at all, which must not pass for healthy.
 _NO_DATA = 100.0
-# In evidence.
-_ALARMING = 1.7
-_SIGNS_AFTER_THE_TRACE = 0.22
-_LEAST_TRUST, _MOST_TRUST = 0.25, 0.9
-# What the scores are multiplied by for the vague answer.
-_VAGUENESS = 0.5
+# In evidence: a series below this raised no alert.
+_ALARMING = 1.2
 
 
 class IncidentScorer(SourceScorer):
@@ -30,8 +26,8 @@ class IncidentScorer(SourceScorer):
     A node marked in `new` stands for a service that history and the graph do not know.
 
     Args:
-        with_signs: false for the first network's scores alone. Those are what simulated incidents
-            can calibrate, because the rest corrects for how real ones differ.
+        mixture: the fields of a `Mixture`, which corrects for how real incidents differ from
+            simulated ones. Without it, the scores are the first network's alone.
     """
 
     kind = "incident-window-scorer"
@@ -41,9 +37,11 @@ class IncidentScorer(SourceScorer):
     caution: Tensor
     """How much more evidence a long normal window has than a short one, or less."""
 
-    def __init__(self, profile: Profile, *gnns: IncidentGnn, with_signs: bool = True) -> None:
-        super().__init__(profile, *gnns, with_signs=with_signs)
-        self.with_signs = with_signs
+    def __init__(
+        self, profile: Profile, *gnns: IncidentGnn, mixture: dict[str, float] | None = None
+    ) -> None:
+        super().__init__(profile, *gnns, mixture=mixture)
+        self.mixture = Mixture(**mixture) if mixture else None
         self.measurements = profile.centre.shape[1]
         self.register_buffer("ignored", torch.zeros(len(profile.centre), dtype=torch.bool))
         self.register_buffer("caution", torch.zeros(1))
@@ -86,8 +84,8 @@ class IncidentScorer(SourceScorer):
         features = NodeFeatures(changes, gnn.shared.relatives, alerted, alerted_measurement)
         outputs = gnn(features.of_all())
         scores, evidence = outputs[:, :-1], outputs[:, -1:]
-        if self.with_signs and self.measurements > 1:
-            scores = _mixed(scores, evidence, features, tracer)
+        if self.mixture:
+            scores = self.mixture.scores(scores, evidence, features, tracer)
         rows = changes.now.rows
         evidence = evidence - self.caution * _longness(rows)
         evidence = evidence.where(rows.amax(dim=2) > 0, _NO_DATA)
@@ -108,21 +106,3 @@ def _longness(rows: Tensor) -> Tensor:
     """`[batch, 1]`, from 0 for a short window to 1 for a long one."""
     length = rows.sum(dim=2) / rows.sign().sum(dim=2).clamp(min=1)
     return ((length - SHORT_WINDOW) / (LONG_WINDOW - SHORT_WINDOW)).clamp(0.0, 1.0)
-
-
-def _mixed(
-    scores: Tensor, evidence: Tensor, features: NodeFeatures, tracer: Tracer | None
-) -> Tensor:
-    """The network's `scores`, sharpened by the signs and the trace, on the same scale.
-
-    Those find a source in any noise, so a vague answer keeps a share, and the larger one where the
-    `evidence` of an incident is weak.
-    """
-    signs = standing_out(features)
-    sharp = (scores + signs).softmax(dim=1)
-    if tracer:
-        traced = tracer.mixed_into(sharp, features)
-        sharp = ((traced + TINY).log() + _SIGNS_AFTER_THE_TRACE * signs).softmax(dim=1)
-    trust = _LEAST_TRUST + (_MOST_TRUST - _LEAST_TRUST) * evidence.sigmoid()
-    mixed = torch.lerp((_VAGUENESS * scores).softmax(dim=1), sharp, trust)
-    return (mixed + TINY).log() + (scores - scores.log_softmax(dim=1))

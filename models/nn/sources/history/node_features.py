@@ -62,9 +62,13 @@ class NodeFeatures:
         usual = profile.presence.sum(dim=1) / (profile.count > 0).sum(dim=1).clamp(min=1)
         return usual.square().where(~self.changes.new[..., 0], 1.0)
 
+    @cached_property
+    def towards_the_children(self) -> Tensor:
+        return self._towards_the_children(torch.ones_like(self.watched), self.changes.evidence)
+
     def of_all(self) -> Tensor:
-        measurements = self.exists.shape[2]
-        return self._of(torch.ones(measurements, device=self.exists.device), MOST_SERIES)
+        measurements = torch.ones(self.exists.shape[2], device=self.exists.device)
+        return self._of(measurements, MOST_SERIES)
 
     def of_the_alerted(self) -> Tensor:
         """As if the alert's measurement were the only one."""

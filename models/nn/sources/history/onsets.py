@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from upriver.models.nn.sources.history.changes import SeriesChanges
+from upriver.models.nn.sources.history.changes import TINY, SeriesChanges
 from upriver.models.nn.sources.history.profile import LARGEST
 from upriver.models.nn.sources.history.window_summary import LONG_WINDOW
 
@@ -17,6 +17,8 @@ _ORDINARY, _LARGEST_EXCESS = 3.0, 100.0
 _LIKELY, _SURE = 6.0, 100.0
 # In evidence. A series with less has only flickered, and says nothing of the onset.
 _FLICKER = 0.5
+# In spreads, and as a ratio.
+_CLEAR_OF_ZERO, _DEEPEST_FALL = 2.0, 16.0
 
 
 class Onsets(NamedTuple):
@@ -38,7 +40,12 @@ def onsets(changes: SeriesChanges) -> Onsets:
         changes.unit / _DEVIATIONS_IN_A_STEP, changes.before.spread / _DEVIATIONS_IN_A_SPREAD
     )
     deviation = deviation.maximum(changes.wander * changes.known).unsqueeze(1)
-    distance = (torch.where(window.isnan(), reference, window) - reference).abs().clamp(max=LARGEST)
+    readings = torch.where(window.isnan(), reference, window)
+    distance = (readings - reference).abs().clamp(max=LARGEST)
+    # About as on a log scale, on which a noisy series can fall as far as it can rise.
+    can_fall = changes.positive & (changes.reference > _CLEAR_OF_ZERO * changes.unit)
+    level = (changes.reference * can_fall).unsqueeze(1)
+    distance = distance * (level / readings.clamp(min=TINY)).clamp(1.0, _DEEPEST_FALL).sqrt()
     counted = (changes.evidence - _FLICKER).clamp(0.0, 1.0) * changes.judged
     excess = (distance / deviation - _ORDINARY).clamp(0.0, _LARGEST_EXCESS) * counted.unsqueeze(1)
     squares = excess.square()

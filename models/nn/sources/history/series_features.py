@@ -75,7 +75,7 @@ class SeriesFeatures:
         scores = (means - profile.centre).abs().clamp(max=FARTHEST * profile.scale) / profile.scale
         score, earlier_score = scores * (stacked([changes.seen, changes.seen_before]) * known)
         smaller = torch.minimum(now.mean.abs(), changes.reference.abs()).clamp(min=TINY)
-        on_parents, on_others = changes.residuals()
+        on_parents, on_others = changes.residuals * (profile.scale / unit).clamp(min=1)
         return {
             "anomaly": changes.anomaly,
             "pooled anomaly": changes.pooled,

@@ -3,15 +3,14 @@
 import torch
 from torch import Tensor
 
-from upriver.models.graph.reach import links
-from upriver.models.nn.operators.matrix import MatrixProduct
 from upriver.models.nn.sources.history.incident_gnn import IncidentGnn
 from upriver.models.nn.sources.history.node_features import NodeFeatures
+from upriver.models.nn.sources.history.quiet_parents import Parents
 from upriver.models.nn.structure import Structure
 
 _LARGEST_SHARE = 0.8
 # Both in evidence. A parent that has moved so far is as likely to be the cause as its child.
-_MOVED, _EVEN_ODDS = 1.0, 3.2
+_MOVED, _EVEN_ODDS = 0.7, 3.2
 _STEEPNESS = 3
 
 
@@ -23,7 +22,7 @@ class Tracer(IncidentGnn):
 
     def __init__(self, structure: Structure, *, features: int, width: int, layers: int) -> None:
         super().__init__(structure, features=features, width=width, layers=layers)
-        self.over_parents = MatrixProduct(links(structure.graph))
+        self.parents = Parents(structure)
 
     def mixed_into(self, probabilities: Tensor, features: NodeFeatures) -> Tensor:
         """A mixture of the trace and the other network's `probabilities`."""
@@ -40,9 +39,7 @@ class Tracer(IncidentGnn):
         linked = features.linked[..., 0]
         evidence = (features.changes.rare_evidence * features.unwatched).amax(dim=2)
         odds = (_STEEPNESS * (evidence - _EVEN_ODDS)).exp() * features.busy.square() * linked
-        kept: Tensor = traced / (1 + self.over_parents(odds.T.contiguous()).T * linked)
-        offered: Tensor = self.over_parents((kept * linked).T.contiguous(), transposed=True).T
-        return kept + odds * offered
+        return self.parents.handed(traced, odds, linked)
 
 
 def _relevance(features: NodeFeatures) -> Tensor:

@@ -5,7 +5,7 @@ import torch
 from upriver.models.graph.graph import Graph
 from upriver.models.nn.operators.relatives import Relatives
 from upriver.models.nn.sources.history.changes import SeriesChanges
-from upriver.models.nn.sources.history.node_features import NODE_FEATURES, NodeFeatures
+from upriver.models.nn.sources.history.node_features import NodeFeatures
 from upriver.models.nn.sources.history.onsets import onsets
 from upriver.models.nn.sources.history.tracer import Tracer
 from upriver.models.nn.sources.history.window_summary import summarise
@@ -135,20 +135,58 @@ def test_the_onset_tells_a_small_cause_from_its_large_and_later_effect():
     assert (found.first_move.flatten() > 0.1).tolist() == [False, False, True, False]
 
 
-@pytest.mark.parametrize(("wait", "shares"), [(0, [1, 1, 1, 1]), (300, [1.8, 0.2, 1, 1])])
-def test_the_trace_is_handed_back_to_a_parent_that_moved_in_another_measurement(wait, shares):
-    """An untaught tracer, which is sure of an incident, gives each node a quarter."""
-    window = noise(1, 5, 4, 2, seed=1)
+def handed_back(structure, history, window, trace):
+    """What an untaught tracer, which is sure of an incident, makes of this `trace`."""
+    changes = changes_of(history, window, history[None, -5:], structure=structure)
+    features = NodeFeatures(changes, Relatives(structure), torch.eye(4)[3:], torch.eye(2)[:1])
+    tracer = Tracer(structure, features=1, width=4, layers=1)
+    tracer.forward = lambda _: torch.tensor([[*trace, 1e9]]).log()
+    traced = tracer.mixed_into(torch.zeros(1, 4), features)
+    return tracer.parents.to_the_quiet(traced / traced.sum(), features)[0]
+
+
+@pytest.mark.parametrize(
+    ("wait", "measured", "share"), [(0, True, 0.3 / 1.3), (0, False, 0.5), (300, True, 1)]
+)
+def test_the_trace_is_handed_back_to_a_parent_that_may_hide_the_fault(wait, measured, share):
+    history, window = noise(200, 4, 2), noise(1, 5, 4, 2, seed=1)
     window[0, :, 1:, 0] += 50
     window[0, :, 0, 1] += wait
-    changes = changes_of(noise(200, 4, 2), window, noise(1, 5, 4, 2, seed=2))
-    alert = torch.eye(4)[3:], torch.eye(2)[:1]
-    features = NodeFeatures(changes, Relatives(CHAIN), *alert)
-    count = features.of_the_alerted().shape[2] - NODE_FEATURES - 1
-    tracer = Tracer(CHAIN, features=count, width=4, layers=1).requires_grad_(False)
-    tracer.shared.readout[-1].weight[:], tracer.shared.readout[-1].bias[:] = 0, 20
-    mixed = tracer.mixed_into(torch.full((1, 4), 0.25), features)
-    np.testing.assert_allclose(4 * mixed[0], shares, atol=0.01)
+    if not measured:
+        history[:, 0, 0] = window[:, :, 0, 0] = NAN
+    assert handed_back(CHAIN, history, window, [0, 1, 0, 0])[0] == pytest.approx(share, abs=0.02)
+
+
+def test_a_node_keeps_the_blame_for_what_does_not_travel():
+    window = noise(1, 5, 4, 2, seed=1)
+    window[0, :, 1, 1] += 500
+    window[0, :, 1:, 0] += 20
+    assert handed_back(CHAIN, noise(200, 4, 2), window, [0, 1, 0, 0])[1] > 0.95
+
+
+def test_a_quiet_callee_is_blamed_when_both_its_callers_wait():
+    diamond = Structure(Graph.from_edges([("a", "b"), ("a", "c"), ("b", "d"), ("c", "d")]))
+    window = noise(1, 5, 4, 2, seed=1)
+    window[0, :, 1:, 0] += 50
+    assert handed_back(diamond, noise(200, 4, 2), window, [0, 0.5, 0.5, 0])[0] > 0.8
+
+
+def test_a_series_that_parts_from_its_parent_has_evidence_within_its_usual_range():
+    history = noise(400, 4, 1)
+    history[:, :2] += 10 * noise(400, 1, 1, seed=3) - 500
+    window = history[None, :20].clone()
+    window[:, :, 1] += 8
+    assert changes_of(history, window, history[None, :20]).evidence.flatten()[:2].tolist() == [
+        pytest.approx(0, abs=0.3),
+        pytest.approx(1.7, abs=0.4),
+    ]
+
+
+def test_a_stray_event_in_a_counter_counts_for_less_than_a_run_of_them():
+    window = torch.zeros(1, 20, 4, 1)
+    window[0, 7, 0] = window[0, 5:, 1] = 1
+    stray, lasting, *_ = changes_of(torch.zeros(200, 4, 1), window, 0 * window).evidence.flatten()
+    assert stray < 1.2 < 4 < lasting
 
 
 def test_wider_noise_is_unrest_and_a_shift_is_not():
@@ -180,7 +218,7 @@ def test_a_caller_that_did_not_move_is_neither_strange_nor_a_cause():
     window = baseline.clone()
     window[:, :, 0] += 500
     changes = changes_of(history, window, baseline)
-    residuals = changes.residuals()[0, 0, :, 0]
+    residuals = changes.residuals[0, 0, :, 0]
     assert residuals[1].abs() < 5 < 100 < residuals[0]
     np.testing.assert_allclose(changes.causes()[0, :, 0], [500, 0, 0, 0], atol=1e-2)
 

@@ -80,6 +80,14 @@ def test_is_unsure_and_calm_where_nothing_happened(model):
     assert (ask(model, of_kind("errors", "delay", "silent"))["unusual"] > 0.5).mean() > 0.7
 
 
+def test_a_silence_is_unusual_without_a_baseline(model):
+    bare = [
+        replace(one, before=replace(one.before, values=one.before.values * np.nan))
+        for one in of_kind("silent")
+    ]
+    assert (ask(model, bare)["unusual"] > 0.5).mean() >= 5 / 6
+
+
 def test_no_data_is_not_healthy(model):
     one = SYSTEM.normal[0]
     blank = replace(one, during=replace(one.during, values=one.during.values * np.nan))
