@@ -29,7 +29,8 @@ class Parents(nn.Module):
     def __init__(self, structure: Structure) -> None:
         super().__init__()
         parents = links(structure.graph)
-        self.over_parents, children = MatrixProduct(parents), np.asarray(parents.sum(axis=0))
+        self.over_parents = MatrixProduct(parents)
+        children = np.bincount(parents.indices, minlength=len(structure))
         shares = children / (parents.T @ parents.sum(axis=1)).clip(min=1)
         self.register_buffer("own_share", torch.tensor(shares).float(), persistent=False)
         self.register_buffer("is_last", torch.tensor(children == 0).unsqueeze(1), persistent=False)
