@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from upriver.models.graph.reach import links
-from upriver.models.nn.sources.history.changes import RESOLUTION
+from upriver.models.nn.sources.history.moves import RESOLUTION
 from upriver.models.nn.sources.history.profile import FARTHEST, HORIZONS, ROUNDING, TAILS, Profile
 from upriver.models.nn.structure import Structure
 from upriver.training.sources.history.normal import History

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from upriver.models.nn.sources.history.changes import TINY
+from upriver.models.nn.sources.history.moves import TINY
 from upriver.models.nn.sources.history.node_features import NodeFeatures
 from upriver.models.nn.sources.history.tracer import Tracer
 from upriver.models.nn.sources.history.window_summary import SHORT_WINDOW

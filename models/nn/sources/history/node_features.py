@@ -64,6 +64,7 @@ class NodeFeatures:
 
     @cached_property
     def towards_the_children(self) -> Tensor:
+        """`[4, batch, nodes, 1]`, over all measurements: see `_towards_the_children`."""
         return self._towards_the_children(torch.ones_like(self.watched), self.changes.evidence)
 
     def of_all(self) -> Tensor:
@@ -111,7 +112,8 @@ class NodeFeatures:
         return stacked([linked, alerted, upstream, any_alert, at_the_alert])
 
     def _breadth(self, among: Tensor, strangest: Tensor) -> Tensor:
-        """The shares of its series that moved, usually report and have begun to, and its size."""
+        """The shares of its series that moved, usually report and have begun to, and how it
+        stands among the nodes."""
         changes = self.changes
         usual = changes.profile.presence * changes.known
         begun = (changes.seen & ~changes.seen_before) * (1 - usual)
@@ -125,7 +127,8 @@ class NodeFeatures:
         return torch.cat([sums / count.clamp(min=1), rest])
 
     def _towards_the_children(self, measurements: Tensor, evidence: Tensor) -> Tensor:
-        """The node in what moved at its children: it may be to blame, and not show or have that."""
+        """In what moved at its children: whether the node lacks it, its own evidence, the share of
+        the children that moved, and the share of all that moved which it explains."""
         series = self.series
         weights = ((_SHARPNESS * series.at_relatives[-2]).exp() - 1) * measurements
         weights = weights / (1 + weights.sum(dim=2, keepdim=True))

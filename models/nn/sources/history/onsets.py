@@ -5,7 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from upriver.models.nn.sources.history.changes import TINY, SeriesChanges
+from upriver.models.nn.sources.history.changes import SeriesChanges
+from upriver.models.nn.sources.history.moves import TINY
 from upriver.models.nn.sources.history.profile import LARGEST
 from upriver.models.nn.sources.history.window_summary import LONG_WINDOW
 

@@ -7,7 +7,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from upriver.models.nn.operators.relatives import Relatives
-from upriver.models.nn.sources.history.changes import TINY, SeriesChanges
+from upriver.models.nn.sources.history.changes import SeriesChanges
+from upriver.models.nn.sources.history.moves import TINY
 from upriver.models.nn.sources.history.onsets import onsets
 from upriver.models.nn.sources.history.profile import FARTHEST
 from upriver.models.nn.sources.history.window_summary import LONG_WINDOW

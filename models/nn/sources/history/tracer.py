@@ -5,7 +5,7 @@ from torch import Tensor
 
 from upriver.models.nn.sources.history.incident_gnn import IncidentGnn
 from upriver.models.nn.sources.history.node_features import NodeFeatures
-from upriver.models.nn.sources.history.quiet_parents import Parents
+from upriver.models.nn.sources.history.parents import Parents
 from upriver.models.nn.structure import Structure
 
 _LARGEST_SHARE = 0.8
