@@ -8,6 +8,7 @@ from upriver.models.nn.sources.history.changes import SeriesChanges
 from upriver.models.nn.sources.history.incident_gnn import IncidentGnn
 from upriver.models.nn.sources.history.mixture import Mixture
 from upriver.models.nn.sources.history.node_features import NodeFeatures
+from upriver.models.nn.sources.history.persistence import persistence
 from upriver.models.nn.sources.history.profile import Profile
 from upriver.models.nn.sources.history.tracer import Tracer
 from upriver.models.nn.sources.history.window_summary import LONG_WINDOW, SHORT_WINDOW
@@ -84,9 +85,10 @@ class IncidentScorer(SourceScorer):
         features = NodeFeatures(changes, gnn.shared.relatives, alerted, alerted_measurement)
         outputs = gnn(features.of_all())
         scores, evidence = outputs[:, :-1], outputs[:, -1:]
+        rows = changes.now.rows
         if self.mixture:
             scores = self.mixture.scores(scores, evidence, features, tracer)
-        rows = changes.now.rows
+            evidence = evidence + persistence(features, _longness(rows))
         evidence = evidence - self.caution * _longness(rows)
         evidence = evidence.where(rows.amax(dim=2) > 0, _NO_DATA)
         return scores, evidence, changes.evidence, changes.causes()

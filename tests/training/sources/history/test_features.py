@@ -7,6 +7,7 @@ from upriver.models.nn.operators.relatives import Relatives
 from upriver.models.nn.sources.history.changes import SeriesChanges
 from upriver.models.nn.sources.history.node_features import NodeFeatures
 from upriver.models.nn.sources.history.onsets import onsets
+from upriver.models.nn.sources.history.persistence import persistence
 from upriver.models.nn.sources.history.tracer import Tracer
 from upriver.models.nn.sources.history.window_summary import summarise
 from upriver.models.nn.structure import Structure
@@ -180,6 +181,15 @@ def test_a_series_that_parts_from_its_parent_has_evidence_within_its_usual_range
         pytest.approx(0, abs=0.3),
         pytest.approx(1.7, abs=0.4),
     ]
+
+
+@pytest.mark.parametrize(("rows", "moved", "sign"), [(3, 1, -1), (3, 3, 0), (1, 1, 0), (20, 15, 1)])
+def test_a_lasting_change_adds_to_the_alarm_and_a_spike_takes_from_it(rows, moved, sign):
+    window = noise(1, rows, 4, 2, seed=1)
+    window[0, :moved, 1, 0] += 60
+    changes = changes_of(noise(200, 4, 2), window, noise(1, 20, 4, 2, seed=2))
+    features = NodeFeatures(changes, Relatives(CHAIN), torch.zeros(1, 4), torch.zeros(1, 2))
+    assert persistence(features, torch.zeros(1, 1)).trunc().sign() == sign
 
 
 def test_a_stray_event_in_a_counter_counts_for_less_than_a_run_of_them():
