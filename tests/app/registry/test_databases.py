@@ -39,7 +39,6 @@ def test_the_registry_works_on_the_sqlite_of_rhel_9():
 
     if not python("-c", "import sqlite3; print(sqlite3.sqlite_version)").stdout.startswith("3.34"):
         pytest.skip("this Python cannot be given another SQLite")
-    tests = python(
-        "-m", "pytest", Path(__file__).with_name("test_registry.py"), "-k", "sqlite and alias"
-    )
+    file = Path(__file__).with_name("test_registry.py")
+    tests = python("-m", "pytest", "-p", "xdist", file, "-k", "sqlite and alias")
     assert tests.returncode == 0, tests.stdout
