@@ -48,6 +48,10 @@ class OnnxRuntime:
         options.add_session_config_entry("session.use_env_allocators", "1")
         # Weights stay out of the arena, so that unloading a network frees them.
         options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
+        # On narrow features, this fused operator is slower than the two that it replaces.
+        options.add_session_config_entry(
+            "optimization.disable_specified_optimizers", "SkipLayerNormFusion"
+        )
         try:
             self._session = onnxruntime.InferenceSession(
                 network, options, providers=[_PROVIDERS[device]], enable_fallback=False

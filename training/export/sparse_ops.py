@@ -4,9 +4,8 @@ Tracing them would take minutes on a large graph, and would give the wrong opera
 ONNX Runtime's `ScatterND` copies its whole input each time, and loses sums on several threads.
 """
 
-import math
 from functools import cache
-from itertools import count
+from itertools import accumulate, count
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from torch import nn
 
 from upriver.models.arrays import Floats
 from upriver.models.nn.operators.sweep import PLACEHOLDER_DOMAIN, Sweep
-from upriver.training.export.sparse_plan import Chunk, SlotPlan, plan_slots
+from upriver.training.export.sparse_plan import Chunk, SlotPlan, Slots, plan_slots
 
 _TENSOR_SCATTER_OPSET = 24
 
@@ -71,29 +70,41 @@ class _Writer:
 
 def _sweep(op: _Writer, plan: SlotPlan, values: Value) -> Value:
     """`TensorScatter` writes in place, and wants a leading axis: `[1, slots, columns]`."""
-    # Repeating the input is the quickest way to make room after it.
-    slots = op(
-        "Concat", *[op("Unsqueeze", values, [0])] * math.ceil(plan.slots / plan.inputs), axis=1
-    )
-    for chunk in plan.chunks:
-        terms = [] if chunk.copied is None else [op("Gather", slots, chunk.copied, axis=1)]
-        if chunk.weights.size:
-            terms.append(_weighted_sum(op, slots, chunk))
-        total = terms[0] if len(terms) == 1 else op("Add", *terms)
-        slots = op("TensorScatter", slots, total, [chunk.first_slot], axis=1)
-    return op("Squeeze", op("Gather", slots, plan.answer, axis=1), [0])
+    slots = op("Unsqueeze", values, [0])
+    if plan.answer is None:
+        if any((chunk.sources == plan.inputs).any() for chunk in plan.chunks):
+            slots = _with_zeros(op, slots, 1)
+        result = op("Concat", *(_total(op, slots, chunk) for chunk in plan.chunks), axis=1)
+    else:
+        sizes = [chunk.sources.shape[1] for chunk in plan.chunks]
+        slots = _with_zeros(op, slots, 1 + sum(sizes))
+        for chunk, first in zip(
+            plan.chunks, accumulate(sizes, initial=plan.inputs + 1), strict=False
+        ):
+            slots = op("TensorScatter", slots, _total(op, slots, chunk), [first], axis=1)
+        result = _rows(op, slots, plan.answer)
+    return op("Squeeze", result, [0])
 
 
-def _weighted_sum(op: _Writer, slots: Value, chunk: Chunk) -> Value:
+def _with_zeros(op: _Writer, slots: Value, rows: int) -> Value:
+    return op("Pad", slots, [0, 0, 0, 0, rows, 0])
+
+
+def _rows(op: _Writer, slots: Value, chosen: Slots) -> Value:
+    if (np.diff(chosen) == 1).all():  # one copy, and not one for each row
+        return op("Slice", slots, [int(chosen[0])], [int(chosen[-1]) + 1], [1])
+    return op("Gather", slots, chosen, axis=1)
+
+
+def _total(op: _Writer, slots: Value, chunk: Chunk) -> Value:
     degree, rows = chunk.sources.shape
-    total = op("Gather", slots, chunk.sources.ravel(), axis=1)
-    if (chunk.weights != 1).any():
-        total = _scaled_rows(op, total, chunk.weights.ravel())
-    if degree == 1:
-        return total
-    # A product with ones is much faster than `ReduceSum`.
-    total = op("MatMul", np.ones((1, degree), np.float32), op("Reshape", total, [degree, -1]))
-    return op("Reshape", total, [1, rows, -1])
+    total, factors = _rows(op, slots, chunk.sources.ravel()), chunk.weights
+    if chunk.weights.ndim > 1:
+        total, factors = _scaled_rows(op, total, chunk.weights.ravel()), np.ones(degree, np.float32)
+    if factors.tolist() != [1]:  # a product with a row is much faster than `ReduceSum`
+        total = op("MatMul", factors[None], op("Reshape", total, [degree, -1]))
+        total = op("Reshape", total, [1, rows, -1])
+    return total if chunk.copied is None else op("Add", _rows(op, slots, chunk.copied), total)
 
 
 def _scaled_rows(op: _Writer, rows: Value, weights: Floats) -> Value:

@@ -1,7 +1,8 @@
 """A sparse schedule, rearranged for the few operators that ONNX Runtime runs fast.
 
 It can gather rows from anywhere, but can write in place only to rows that lie together. So the
-input fills the first slots of a longer array, and every result takes the next free slot.
+input fills the first slots of a longer array, a slot of zeros follows, and every result takes the
+next free slot.
 """
 
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from upriver.models.arrays import Floats, Indices
 from upriver.models.graph.reach import Matrix
-from upriver.models.graph.schedule import STEP_COST, Schedule
+from upriver.models.graph.schedule import Schedule
 
 Slots = NDArray[np.int32]
 
@@ -20,42 +21,63 @@ Slots = NDArray[np.int32]
 _CHUNK_ENTRIES = 8192
 # Chunks grow beyond that on a huge graph, because each one makes the network slower to load.
 _MOST_FULL_CHUNKS = 256
+# The fixed cost of a chunk, as the number of entries that take as long.
+_CHUNK_COST = 300
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """The slots from `first_slot` on: `slots[copied] + Σ_d weights[d] · slots[sources[d]]`."""
+    """Rows of the result: `slots[copied] + Σ_d weights[d] · slots[sources[d]]`."""
 
-    first_slot: int
     copied: Slots | None
     sources: Slots
+    """`[degree, rows]`"""
     weights: Floats
+    """`[degree, rows]`, or `[degree]` if the rows share them. Only then is the zero slot read."""
 
 
 @dataclass(frozen=True)
 class SlotPlan:
     inputs: int
-    slots: int
     chunks: list[Chunk]
-    answer: Slots
-    """The slot of each row of the result."""
+    answer: Slots | None
+    """The slot of each row of the result. None if that is just the chunks, which need no slots."""
 
 
 def plan_slots(schedule: Schedule) -> SlotPlan:
     matrix, rows = schedule.matrix, schedule.rows
-    results, inputs = matrix.shape
-    latest = answer = np.arange(inputs, dtype=np.int32)
-    if rows is None:
-        rows, answer = np.arange(results), np.empty(results, dtype=np.int32)
-    degrees = np.diff(matrix.indptr).clip(min=1)
+    inputs = matrix.shape[1]
+    degrees = np.diff(matrix.indptr)
     most_entries = max(_CHUNK_ENTRIES, matrix.nnz // _MOST_FULL_CHUNKS)
-    chunks = []
+    latest = answer = np.arange(inputs, dtype=np.int32)
+    needs_sum = np.ones(len(degrees), np.bool_)
+    if rows is None:
+        rows, answer = np.arange(len(degrees)), _slots_at_hand(matrix)
+        needs_sum = answer < 0
+        # Padding every row to the widest can cost less than putting the rows back in order.
+        padded = len(rows) * degrees.max()
+        if 0 < padded < degrees[needs_sum].sum() + len(rows):
+            pieces = np.array_split(rows, min(1 + padded // most_entries, len(rows)))
+            return SlotPlan(inputs, [_chunk(matrix, piece, latest) for piece in pieces], None)
+    chunks, free = [], inputs + 1
     for step in schedule.steps:
-        order, free = step.start + np.argsort(-degrees[step], kind="stable"), inputs + step.start
+        order = step.start + np.flatnonzero(needs_sum[step])
+        order = order[np.argsort(-degrees[order], kind="stable")]
         for run in _similar_runs(degrees[order], most_entries):
-            chunks.append(_chunk(matrix, order[run], latest, free + run.start))
+            chunks.append(_chunk(matrix, order[run], latest))
         answer[rows[order]] = free + np.arange(len(order))
-    return SlotPlan(inputs, inputs + results, chunks, answer)
+        free += len(order)
+    return SlotPlan(inputs, chunks, answer)
+
+
+def _slots_at_hand(matrix: Matrix) -> Slots:
+    """Where each row of a product is already, if it is zero or a row of the input; or else -1."""
+    degrees = np.diff(matrix.indptr)
+    slots: Slots = np.where(degrees == 0, matrix.shape[1], -1).astype(np.int32)
+    (single,) = (degrees == 1).nonzero()
+    entries = matrix.indptr[single]
+    slots[single] = np.where(matrix.data[entries] == 1, matrix.indices[entries], -1)
+    return slots
 
 
 def _similar_runs(degrees: NDArray[np.integer], most_entries: int) -> Iterator[slice]:
@@ -64,23 +86,26 @@ def _similar_runs(degrees: NDArray[np.integer], most_entries: int) -> Iterator[s
     while start < len(degrees):
         widest = degrees[start]
         padding = np.cumsum(widest - degrees[start : start + max(1, most_entries // widest)])
-        stop = start + int(np.searchsorted(padding, STEP_COST, side="right"))
+        stop = start + int(np.searchsorted(padding, _CHUNK_COST, side="right"))
         yield slice(start, stop)
         start = stop
 
 
-def _chunk(matrix: Matrix, rows: Indices, latest: Slots, first_slot: int) -> Chunk:
-    """Rows, widest first, padded to one degree with entries of weight 0."""
+def _chunk(matrix: Matrix, rows: Indices, latest: Slots) -> Chunk:
+    """The rows, padded to the degree of the widest."""
     starts, stops = matrix.indptr[rows], matrix.indptr[rows + 1]
-    entries = starts + np.arange(max(1, stops[0] - starts[0]))[:, None]
+    entries = starts + np.arange(max(1, (stops - starts).max()))[:, None]
     real = entries < stops
     sources: Slots = np.zeros(real.shape, np.int32)
     weights: Floats = np.zeros(real.shape, np.float32)
     sources[real], weights[real] = latest[matrix.indices[entries[real]]], matrix.data[entries[real]]
-    # Most rows read themselves with weight 1, which needs no multiplication.
+    # Most rows read themselves with weight 1, which needs no multiplication. Padding stays last.
     ones_first = np.argsort(weights != 1, axis=0, kind="stable")
     sources = np.take_along_axis(sources, ones_first, axis=0)
     weights = np.take_along_axis(weights, ones_first, axis=0)
+    of_widest = weights[:, (stops - starts).argmax()]
+    if (weights == of_widest[:, None])[real].all():
+        return Chunk(None, np.where(real, sources, np.int32(len(latest))), of_widest)
     if (weights[0] == 1).all():
-        return Chunk(first_slot, sources[0], sources[1:], weights[1:])
-    return Chunk(first_slot, None, sources, weights)
+        return Chunk(sources[0], sources[1:], weights[1:])
+    return Chunk(None, sources, weights)
