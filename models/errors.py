@@ -7,7 +7,7 @@ from itertools import islice
 _EXTRAS = {
     "train": {
         *("torch", "sklearn", "threadpoolctl", "psutil", "onnx_ir", "onnxscript", "matplotlib"),
-        *("jinja2", "cloudpickle", "loky"),
+        *("jinja2", "cloudpickle", "loky", "ml_dtypes"),
     },
     "baselines": {"torch_geometric"},
     "cluster": {"distributed"},
