@@ -48,7 +48,7 @@ class Dcn(Part):
 
     def forward(self, signal: Tensor) -> Tensor:
         """Takes `[batch, nodes]`, or `[batch, nodes, features]`, and answers in the same form."""
-        layout = self.export_layout if torch.onnx.is_in_onnx_export() else self.layout
+        layout = self.export_layout if torch.compiler.is_exporting() else self.layout
         single = signal.dim() == 2
         features = layout.arrange(layout.sort(nodes_first(signal)))
         for depth, layer in enumerate(self.layers):

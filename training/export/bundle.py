@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import onnx_ir
 import onnxscript.optimizer
@@ -21,9 +22,13 @@ from upriver.models.data.tensors import ANY, TensorSpec
 from upriver.models.errors import InputError
 from upriver.models.nn.network import Network
 from upriver.models.nn.structure import Structure
+from upriver.training.export.neutral import drop_neutral_operators
 from upriver.training.export.scalars import match_scalar_ranks
 from upriver.training.export.sparse_ops import lower_sweeps
+from upriver.training.export.tracing import traced_once
 from upriver.training.garbage_collection import collection_paused
+
+log = logging.getLogger(__name__)
 
 _OPSET = 20
 _LARGEST_CONSTANTS = 2_100_000_000
@@ -70,18 +75,23 @@ def to_onnx(
     for spec in declared:
         if spec.sizes.get("time") == ANY:
             free_sizes[spec.name][spec.axes.index("time")] = torch.export.Dim(f"{spec.name}_time")
+    arguments, sizes = tuple(examples.values()), list(free_sizes.values())
+    export = partial(
+        torch.onnx.export,
+        input_names=list(examples),
+        output_names=list(outputs),
+        dynamic_shapes=sizes,
+        opset_version=_OPSET,
+        dynamo=True,
+        optimize=False,
+        verbose=False,
+    )
     with _quiet_exporter(), collection_paused():
-        program = torch.onnx.export(
-            module,
-            tuple(examples.values()),
-            input_names=list(examples),
-            output_names=list(outputs),
-            dynamic_shapes=list(free_sizes.values()),
-            opset_version=_OPSET,
-            dynamo=True,
-            optimize=False,
-            verbose=False,
-        )
+        try:
+            program = export(traced_once(module, arguments, sizes))
+        except torch.onnx.OnnxExporterError as error:
+            log.debug("The export takes longer, since the network must be traced again: %s", error)
+            program = export(module, arguments)
         assert program is not None
         model = program.model
         _simplify(model)
@@ -112,6 +122,7 @@ def _simplify(model: onnx_ir.Model) -> None:
         output_size_limit=sys.maxsize,
     )
     passes.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(model)
+    drop_neutral_operators(model)
     match_scalar_ranks(model.graph)
     onnx_ir.passes.Sequential(
         passes.RemoveUnusedNodesPass(),

@@ -57,6 +57,8 @@ class SortedLayout(Layout):
 
     def __init__(self, graph: Graph, factors: ShiftFactors) -> None:
         order = np.argsort(factors.levels, kind="stable")
+        if len(graph) < _BLOCKED_FROM_NODES:  # no order helps, and an export drops this one
+            order = np.arange(len(graph))
         place = np.argsort(order)
         renumbered = replace(graph, sources=place[graph.sources], targets=place[graph.targets])
         closure = None if factors.closure is None else factors.closure[np.ix_(order, order)]

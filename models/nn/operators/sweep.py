@@ -69,7 +69,7 @@ def _product(values: Tensor, columns: Tensor, offsets: Tensor, weights: Tensor) 
 def differentiably(sweep: Sweep, transpose: Sweep, values: Tensor) -> Tensor:
     """`sweep(values)`. It is linear, so the backward pass is its transpose and saves nothing."""
     # The flag is global, so another thread's export is told apart by its stand-in tensors.
-    if type(values) is not Tensor and torch.onnx.is_in_onnx_export():
+    if type(values) is not Tensor and torch.compiler.is_exporting():
         return torch.onnx.ops.symbolic(
             f"{PLACEHOLDER_DOMAIN}::Sweep",
             [values],

@@ -30,7 +30,7 @@ class Gate(Part):
         place = signal / (signal.abs() + self.softness) * half + half
         # NaN, from an overflow further up, must not become an index out of range.
         knot = place.detach().long().clamp(0, len(self.openings) - 2)
-        slopes = self.openings.diff()
+        slopes = self.openings[1:] - self.openings[:-1]
         return signal * (_look_up(self.openings, knot) + _look_up(slopes, knot) * (place - knot))
 
 
