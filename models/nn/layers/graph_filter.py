@@ -10,7 +10,7 @@ Shift = Callable[[Tensor], Tensor]
 
 def nodes_first(signal: Tensor) -> Tensor:
     """From `[batch, nodes]` or `[batch, nodes, features]` to `[nodes, batch, features]`."""
-    return signal.T.unsqueeze(2) if signal.dim() == 2 else signal.transpose(0, 1)
+    return signal.unsqueeze(1).permute(2, 0, 1) if signal.dim() == 2 else signal.transpose(0, 1)
 
 
 class GraphFilter(nn.Module):
