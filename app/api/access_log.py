@@ -11,6 +11,7 @@ from prometheus_client import Counter, Histogram
 
 from upriver.app.api.auth import is_write
 from upriver.app.api.messages import Headers
+from upriver.app.serving.metrics import Observations
 
 OTHER_ROUTE = "(other)"
 
@@ -45,9 +46,7 @@ class AccessLog:
         self, request_id: bytes, method: str, path: str, route: str, status: int, started: float
     ) -> None:
         seconds = time.perf_counter() - started
-        requests, latency = _series(route, status)
-        requests.inc()
-        latency.observe(seconds)
+        _durations(route, status).add(seconds)
         # Refusals under overload are only counted: logging each would add to the load.
         if self._log_all or (status != 429 and (status >= 400 or is_write(method, path))):
             fields = {
@@ -61,5 +60,5 @@ class AccessLog:
 
 
 @cache
-def _series(route: str, status: int) -> tuple[Counter, Histogram]:
-    return _REQUESTS.labels(route, status), _LATENCY.labels(route)
+def _durations(route: str, status: int) -> Observations:
+    return Observations(_LATENCY.labels(route), _REQUESTS.labels(route, status))

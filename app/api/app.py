@@ -29,7 +29,7 @@ from upriver.app.api.routes import (
 from upriver.app.api.service import Service
 from upriver.app.console import routes as console
 from upriver.app.serving.allocator import return_large_blocks
-from upriver.app.serving.reading_metrics import keep_publishing
+from upriver.app.serving.metrics import keep_publishing
 
 # A fifth of Python's default, so that the event loop waits less for a busy thread.
 _SWITCH_SECONDS = 0.001

@@ -53,14 +53,18 @@ class Batcher:
         if len(self._quick.jobs) + len(self._slow.jobs) + len(self._long.jobs) >= self._max_queue:
             raise BusyError("too many requests are waiting for this model: try again shortly")
 
-    def submit(self, query: Query[Any], waiter: Waiter) -> None:
+    def submit(self, query: Query[Any], waiter: Waiter, is_alone: bool = False) -> None:
+        """`is_alone` says that no other client is connected, whose query could join this one."""
         queue = self._quick
         if query.rows > queue.rows:
             queue = self._slow if query.rows <= max(self._slow.rows, 1) else self._long
         queue.jobs.append((query, waiter))
-        if not queue.active:
-            queue.active = True
-            # The loop first reads every socket that is ready, and those requests join this batch.
+        if queue.active:
+            return
+        queue.active = True
+        if is_alone:
+            queue.run_next()
+        else:  # the loop first reads every socket that is ready, and those requests join this batch
             asyncio.get_running_loop().call_soon(queue.run_next)
 
 
@@ -100,7 +104,7 @@ class _Queue:
                 batch.append(job)
                 rows += job[0].rows
         if rows:
-            metrics.BATCH_SIZE.observe(rows)
+            metrics.BATCH_SIZES.add(rows)
         if change := len(self.jobs) - self._reported_depth:
             metrics.QUEUE_DEPTH.inc(change)
             self._reported_depth += change

@@ -3,14 +3,12 @@
 Requests add to plain integers, which costs far less than a Prometheus counter. Those follow later.
 """
 
-import asyncio
 from collections import defaultdict
 
 from prometheus_client import Counter
 
 from upriver.models.notices import ReadingCounts
 
-_PUBLISH_SECONDS = 1.0
 _COUNTERS = {
     field: Counter(f"upriver_model_{name}", description, ["model"])
     for field, name, description in (
@@ -38,10 +36,3 @@ def publish() -> None:
             count = getattr(counts, field)
             counter.labels(model).inc(max(count - _published[model, field], 0))
             _published[model, field] = count
-
-
-async def keep_publishing() -> None:
-    """So that a scrape of another worker includes this one."""
-    while True:
-        await asyncio.sleep(_PUBLISH_SECONDS)
-        publish()

@@ -13,13 +13,9 @@ from typing import Any, cast
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.flow_control import FlowControl
-from uvicorn.protocols.http.httptools_impl import (
-    STATUS_LINE,
-    HttpToolsProtocol,
-    RequestResponseCycle,
-)
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from upriver.app.api.fast_path.handler import FastPath
+from upriver.app.api.fast_path.handler import AdmittedRequest, FastPath
 from upriver.app.api.messages import HeaderLines, Reply
 
 LARGEST_HEAD = 64 << 10
@@ -62,8 +58,12 @@ class Connection(HttpToolsProtocol):
         self.flow = _Flow(transport, self.pipeline)
         self._fast_path: FastPath = self.app_state["fast_path"]
         self.url, self.headers = b"", []
-        self._held: list[bytes] | None = None
-        self._head_bytes = self._progress = self._unsent = 0
+        self.is_closed = transport.is_closing
+        self._short = _ShortCycle()
+        self._expected: AdmittedRequest | None = None
+        self._held: list[bytes] = []
+        self._is_between_requests = True
+        self._held_bytes = self._head_bytes = self._progress = self._unsent = 0
         self._has_sent_all = self._sends_much = False
         self._watchdog = self.loop.call_later(self.timeout_keep_alive, self._drop_if_stalled)
         if len(self.connections) >= _CROWD or len(self.tasks) >= _BUSY:
@@ -75,18 +75,21 @@ class Connection(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         self._progress += len(data)
-        self._head_bytes += len(data)  # a body, or the end of a request, resets this
-        # A head past the limit came mostly in one read, or mostly after it. Only then is it summed.
-        if self._head_bytes > LARGEST_HEAD // 2:
-            self._sends_much = True
         self._unset_keepalive_if_required()
-        try:
-            self._parse(data)
-        except HttpParserError:
-            is_long = self._sends_much and self._head_is_long()
-            self.send_400_response(_LONG_HEAD if is_long else "The request is not valid HTTP/1.1.")
-        if self._head_bytes > LARGEST_HEAD and not self.transport.is_closing():
-            self.send_400_response(_LONG_HEAD)
+        expected = self._expected or self._prediction_begun_by(data)
+        if expected is None:
+            self._pass_to_parser(data)
+            return
+        if self._held or len(data) < expected.length:
+            self._expected = expected
+            self._held.append(data)
+            self._held_bytes += len(data)
+            if self._held_bytes < expected.length:
+                return
+            data = self._release_held()
+        # More data is a pipeline of requests, which uvicorn keeps in order.
+        if len(data) > expected.length or not self._offer(expected, data[expected.head_length :]):
+            self._pass_to_parser(data)
 
     def eof_received(self) -> bool:  # type: ignore[override]
         """A client that has closed only its own half still reads, so its answer is sent first."""
@@ -98,55 +101,27 @@ class Connection(HttpToolsProtocol):
         return True
 
     def on_message_begin(self) -> None:
-        self.url, self.headers = b"", []
-
-    def on_header(self, name: bytes, value: bytes) -> None:
-        self.headers.append((name.lower(), value.rstrip()))
+        self._is_between_requests = False
+        super().on_message_begin()
 
     def on_headers_complete(self) -> None:
         if self._sends_much and self._head_is_long():
             raise HttpParserError
         self._progress += LEAST_PROGRESS
-        self._fields = dict(self.headers)
-        if self.parser.should_upgrade():
-            return
-        if (
-            (self.cycle is None or self.cycle.response_complete)
-            and not self.flow.write_paused
-            and self.parser.get_method() == b"POST"
-            and self._fast_path.may_take(self.url, self._fields, len(self.connections) >= _CROWD)
-        ):
-            self._held = []
-        else:
-            self._hand_over(b"")
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
-        if self._held is not None:
-            self._held.append(body)
-        elif self.cycle.response_complete:  # refused already, so the rest buys no time
+        if self.cycle.response_complete:  # refused already, so the rest buys no time
             self._progress -= len(body)
         else:
             super().on_body(body)
 
     def on_message_complete(self) -> None:
-        if self.parser.should_upgrade():
-            return
-        held, self._held, self._head_bytes = self._held, None, 0
-        if held is not None:
-            body, previous, cycle = b"".join(held), self.cycle, _ShortCycle()
-            parser = self.parser
-            cycle.keep_alive = parser.should_keep_alive() and parser.get_http_version() == "1.1"
-            self._short = cycle
-            self.cycle = cast(RequestResponseCycle, cycle)
-            if self._fast_path.take(self, self.url, self._fields, body):
-                return
-            self.cycle = previous
-            self._hand_over(body)
-        super().on_message_complete()
-
-    def is_closed(self) -> bool:
-        return self.transport.is_closing()
+        if not self.parser.should_upgrade():
+            self._is_between_requests, self._head_bytes = True, 0
+            super().on_message_complete()
 
     def send(self, reply: Reply, request_id: bytes) -> None:
         """Answer the request that the fast path took."""
@@ -175,10 +150,46 @@ class Connection(HttpToolsProtocol):
         super().resume_writing()
 
     def shutdown(self) -> None:
-        if self._held is not None:  # uvicorn only waits for requests that it knows of
-            held, self._held = self._held, None
-            self._hand_over(b"".join(held))
+        if self._held:  # uvicorn only waits for requests that it knows of
+            self._pass_to_parser(self._release_held())
         super().shutdown()
+
+    def _prediction_begun_by(self, data: bytes) -> AdmittedRequest | None:
+        is_idle = self._is_between_requests and (self.cycle is None or self.cycle.response_complete)
+        if not is_idle or self.flow.write_paused:
+            return None
+        expected = self._fast_path.recognise(data, len(self.connections) >= _CROWD)
+        if expected:
+            self._progress += LEAST_PROGRESS
+        return expected
+
+    def _offer(self, request: AdmittedRequest, body: bytes) -> bool:
+        """Whether the fast path takes it. It may answer before it returns."""
+        previous, cycle = self.cycle, self._short
+        cycle.response_complete, cycle.keep_alive = False, request.keep_alive
+        self.cycle = cycle  # type: ignore[assignment]
+        if self._fast_path.take(self, request, body, len(self.connections) == 1):
+            return True
+        cycle.response_complete, self.cycle = True, previous
+        return False
+
+    def _release_held(self) -> bytes:
+        data = b"".join(self._held)
+        self._expected, self._held, self._held_bytes = None, [], 0
+        return data
+
+    def _pass_to_parser(self, data: bytes) -> None:
+        self._head_bytes += len(data)  # a body, or the end of a request, resets this
+        # A head past the limit came mostly in one read, or mostly after it. Only then is it summed.
+        if self._head_bytes > LARGEST_HEAD // 2:
+            self._sends_much = True
+        try:
+            self._parse(data)
+        except HttpParserError:
+            is_long = self._sends_much and self._head_is_long()
+            self.send_400_response(_LONG_HEAD if is_long else "The request is not valid HTTP/1.1.")
+        if self._head_bytes > LARGEST_HEAD and not self.transport.is_closing():
+            self.send_400_response(_LONG_HEAD)
 
     def _parse(self, data: bytes) -> None:
         """The parser skips the body of a request that offers an upgrade, as Java's client does.
@@ -189,7 +200,7 @@ class Connection(HttpToolsProtocol):
             try:
                 return self.parser.feed_data(data)
             except HttpParserUpgrade as offer:
-                if b"upgrade" not in self._fields:  # CONNECT
+                if b"upgrade" not in dict(self.headers):  # CONNECT
                     raise HttpParserError from offer
                 method, version = self.parser.get_method(), self.parser.get_http_version().encode()
                 kept = _lines(line for line in self.headers if line[0] != b"upgrade")
@@ -209,17 +220,6 @@ class Connection(HttpToolsProtocol):
                 task = self.loop.create_task(self.loop.connect_accepted_socket(another, client))
                 task.add_done_callback(self.tasks.discard)
                 self.tasks.add(cast("asyncio.Task[None]", task))
-
-    def _hand_over(self, body: bytes) -> None:
-        """Replay to uvicorn what has come of the request."""
-        url, headers = self.url, self.headers
-        super().on_message_begin()
-        super().on_url(url)
-        for header in headers:
-            super().on_header(*header)
-        super().on_headers_complete()
-        if body:
-            super().on_body(body)
 
     def _drop_if_stalled(self) -> None:
         unsent = self.transport.get_write_buffer_size()

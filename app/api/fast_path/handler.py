@@ -1,18 +1,22 @@
 """Small predictions for loaded models, answered with no task and no framework in between.
 
-Tokens, wire formats, batching, errors and the access log are those of the ordinary routes.
+Tokens, wire formats, batching, errors and the access log are those of the ordinary routes. What
+follows from a request's head alone is worked out once, and kept for the next with the same head.
 """
 
 import asyncio
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Protocol
 from urllib.parse import unquote
 
+from starlette.exceptions import HTTPException
 from starlette.routing import compile_path
 
+from upriver.app.api.fast_path.heads import END_OF_HEAD, read_head
 from upriver.app.api.messages import Call, Headers, Reply
 from upriver.app.api.problems import problem
 from upriver.app.api.service import Service
@@ -31,12 +35,17 @@ SMALL_BODY = 32 << 10
 _LARGEST_BINARY_BODY = 512 << 10
 _MOST_SIGNALS = 64
 _MOST_VALUES = 8192
+_LONGEST_HEAD = 32 << 10
+# A client's heads mostly differ only in the length that they state.
+_HEADS_KEPT = 512
+_LONGEST_HEAD_KEPT = 1 << 10
 
 _PATTERNS = {route: compile_path(route)[0] for route in DECODERS}
 
 
 class Responder(Protocol):
-    def is_closed(self) -> bool: ...
+    is_closed: Callable[[], bool]
+
     def send(self, reply: Reply, request_id: bytes) -> None: ...
 
 
@@ -49,6 +58,19 @@ class _Target:
     decoder: RequestDecoder
 
 
+@dataclass(slots=True)
+class AdmittedRequest:
+    """All that follows from a request's head. Requests with the same head share it."""
+
+    target: _Target
+    headers: Headers
+    keep_alive: bool
+    head_length: int
+    length: int
+    """Of the head and the body."""
+    is_long: bool
+
+
 class FastPath:
     def __init__(self, service: Service) -> None:
         self._service = service
@@ -57,31 +79,36 @@ class FastPath:
         self._largest_binary_body = min(_LARGEST_BINARY_BODY, service.largest_body)
         self._limits = service.limits.for_event_loop(_MOST_SIGNALS, _MOST_VALUES)
         self._binary_limits = service.limits.for_event_loop(_MOST_SIGNALS, MOST_VALUES_WHOLE)
+        self._recall = lru_cache(_HEADS_KEPT)(self._admit)
 
-    def may_take(self, url: bytes, headers: Headers, is_crowded: bool) -> bool:
-        """No budget counts these bodies, so long ones are taken only from a few clients."""
-        length = headers.get(b"content-length")
-        if length is None or b"expect" in headers or _target(url) is None:
-            return False
-        if int(length) <= self._largest_body:
-            return True
-        return not is_crowded and int(length) <= self._largest_binary_body and _is_binary(headers)
+    def recognise(self, data: bytes, is_crowded: bool) -> AdmittedRequest | None:
+        """The request that `data` begins, if its head is whole and it may be taken.
 
-    def take(self, client: Responder, url: bytes, headers: Headers, body: bytes) -> bool:
-        """Answer the POST, now or soon, or else return False having done nothing."""
-        service, target = self._service, _target(url)
-        model = target and service.models.loaded(target.ref)
-        if not target or not model:
+        No budget counts these bodies, so long ones are taken only from a few clients.
+        """
+        end = data.find(END_OF_HEAD, 0, _LONGEST_HEAD)
+        if end < 0 or not data.startswith(b"POST "):
+            return None
+        head = data[: end + len(END_OF_HEAD)]
+        request = self._recall(head) if end < _LONGEST_HEAD_KEPT else self._admit(head)
+        return None if request and request.is_long and is_crowded else request
+
+    def take(
+        self, client: Responder, request: AdmittedRequest, body: bytes, is_alone: bool
+    ) -> bool:
+        """Answer it, now or soon, or else return False having done nothing."""
+        service, target, headers = self._service, request.target, request.headers
+        model = service.models.loaded(target.ref)
+        if not model:
             return False
         pending = _Pending(service, client, target, service.access_log.request_id(headers))
         try:
-            service.auth.check("POST", target.path, headers)
             model.batcher.require_room()
             call = Call(headers, target.query_string, body)
-            if len(body) <= SMALL_BODY:
-                pending.decoded = target.decoder(model, call, self._limits)
-            else:
+            if request.is_long:
                 pending.decoded = self._decode_long(target.decoder, model, call)
+            else:
+                pending.decoded = target.decoder(model, call, self._limits)
         except TooLargeError:
             return False
         except BusyError as error:
@@ -90,8 +117,26 @@ class FastPath:
         except Exception as error:
             pending.set_exception(error)
         else:
-            model.batcher.submit(pending.decoded.query, pending)
+            model.batcher.submit(pending.decoded.query, pending, is_alone)
         return True
+
+    def _admit(self, text: bytes) -> AdmittedRequest | None:
+        """Tokens are fixed at the start, so the same head always gets the same verdict."""
+        head = read_head(text)
+        target = head and _target(head.url)
+        if not head or not target:
+            return None
+        is_long = head.body_length > self._largest_body
+        if is_long and not (
+            head.body_length <= self._largest_binary_body and _is_binary(head.headers)
+        ):
+            return None
+        try:
+            self._service.auth.check("POST", target.path, head.headers)
+        except HTTPException:  # the ordinary route says why
+            return None
+        length = len(text) + head.body_length
+        return AdmittedRequest(target, head.headers, head.keep_alive, len(text), length, is_long)
 
     def _decode_long(
         self, decode: RequestDecoder, model: LoadedModel, call: Call

@@ -10,7 +10,7 @@ from prometheus_client import REGISTRY, CollectorRegistry, generate_latest, mult
 from starlette.exceptions import HTTPException
 
 from upriver.app.api.service import TheService
-from upriver.app.serving import reading_metrics
+from upriver.app.serving.metrics import publish
 
 METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
@@ -33,7 +33,7 @@ async def ready(service: TheService) -> dict[str, bool]:
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics() -> Response:
     """Prometheus metrics, summed over the workers."""
-    reading_metrics.publish()
+    publish()
     text = await asyncio.to_thread(_exposition)  # not FastAPI's pool, which an outage can fill
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
 

@@ -4,6 +4,7 @@ import math
 import struct
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
@@ -57,30 +58,47 @@ class InferenceRequest(Struct, gc=False):
 NO_PARAMETERS = Parameters()
 
 
-def read_inputs(
-    tensors: list[InputTensor],
-    binary: bytes,
-    known: Mapping[str, TensorSpec],
-    limits: BatchLimits,
-    dtype: Precision,
-) -> dict[str, Floats]:
-    """A model whose readings need the `dtype` float64 also takes FP64."""
-    inputs: dict[str, Floats] = {}
+@dataclass(frozen=True, slots=True)
+class StatedInput:
+    """An input whose name, type and shape suit the model. Its data is yet to be read."""
+
+    tensor: InputTensor
+    shape: tuple[int, ...]
+    row_values: int
+
+
+def state_inputs(
+    tensors: list[InputTensor], known: Mapping[str, TensorSpec], dtype: Precision
+) -> dict[str, StatedInput]:
+    """In the request's order. A model whose readings need the `dtype` float64 also takes FP64."""
+    stated: dict[str, StatedInput] = {}
     for tensor in tensors:
         name = tensor.name
-        if name not in known or name in inputs:
+        if name not in known or name in stated:
             raise InputError(f"unknown or repeated input {quoted(name)}: give {listing([*known])}")
-        is_double = tensor.datatype == "FP64" and dtype is np.float64
-        if tensor.datatype != "FP32" and not is_double:
+        if tensor.datatype != "FP32" and not (tensor.datatype == "FP64" and dtype is np.float64):
             raise InputError(f"`{name}` must be FP32, not {quoted(tensor.datatype)}")
         shape = _batch_shape(tensor, known[name])
-        row_values = math.prod(shape[1:])
-        limits.check(shape[0], row_values)
+        stated[name] = StatedInput(tensor, shape, math.prod(shape[1:]))
+    for name, spec in known.items():
+        if name not in stated and spec.default is None:
+            raise InputError(f"the input `{name}` is missing")
+    return stated
+
+
+def read_inputs(
+    stated: Mapping[str, StatedInput], binary: bytes, limits: BatchLimits, dtype: Precision
+) -> dict[str, Floats]:
+    inputs: dict[str, Floats] = {}
+    for name, each in stated.items():
+        tensor, shape = each.tensor, each.shape
+        limits.check(shape[0], each.row_values)
+        count, is_double = shape[0] * each.row_values, tensor.datatype == "FP64"
         size = (tensor.parameters or NO_PARAMETERS).binary_data_size
         values = None
         if size is None:
-            values = _from_json(tensor.data or [], shape, shape[0] * row_values, dtype)
-        elif size == (8 if is_double else 4) * shape[0] * row_values <= len(binary):
+            values = _from_json(tensor.data or [], shape, count, dtype)
+        elif size == (8 if is_double else 4) * count <= len(binary):
             sent = np.float64 if is_double else np.float32
             values, binary = np.ndarray(shape, sent, binary[:size]), binary[size:]
         if values is None:
@@ -88,9 +106,6 @@ def read_inputs(
         inputs[name] = values
     if binary:
         raise InputError(f"the body ends with {len(binary):,} bytes that belong to no input")
-    for name, spec in known.items():
-        if name not in inputs and spec.default is None:
-            raise InputError(f"the input `{name}` is missing")
     return inputs
 
 

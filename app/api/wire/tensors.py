@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -17,11 +18,13 @@ from upriver.app.api.wire.tensor_inputs import (
     NO_PARAMETERS,
     InferenceRequest,
     Parameters,
+    StatedInput,
     read_inputs,
+    state_inputs,
 )
 from upriver.app.inference.query import ModelInfo, Query
 from upriver.app.serving.limits import BatchLimits
-from upriver.models.arrays import Floats
+from upriver.models.arrays import Floats, Precision
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.tensors import ANY, TensorSpec
 from upriver.models.errors import InputError, listing, quoted
@@ -30,6 +33,9 @@ if TYPE_CHECKING:
     from upriver.app.serving.resolver import LoadedModel
 
 _MOST_DIGITS = 12
+# Before binary tensors, a client mostly sends the same short text each time.
+_TEXTS_KEPT = 16
+_LONGEST_TEXT_KEPT = 1 << 10
 _DECODER = msgspec.json.Decoder(InferenceRequest)
 
 
@@ -58,21 +64,47 @@ class TensorArguments:
     limits: BatchLimits
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
+class _Stated:
+    """What a request's JSON text asks of a model. Requests with the same text may share it."""
+
+    inputs: dict[str, StatedInput]
+    first: str
+    """The input that holds the readings."""
+    is_exact: bool
+    in_binary: dict[str, bool]
+    """For each output wanted."""
+    parameters: Parameters
+    id: str | None
+
+
 class ServedTensors:
-    forms: list[dict[str, TensorSpec]]
-    """The ways to give the inputs, each told by the name of its first. Metadata shows the first."""
-    outputs: dict[str, ServedOutput]
+    """`forms` are the ways to give the inputs, each told by the name of its first input."""
 
-    @property
-    def inputs(self) -> dict[str, TensorSpec]:
-        return self.forms[0]
+    def __init__(
+        self, forms: list[list[TensorSpec]], outputs: list[ServedOutput], dtype: Precision
+    ) -> None:
+        self._forms = [{spec.name: spec for spec in form} for form in forms]
+        self.inputs, self._dtype = self._forms[0], dtype
+        self.outputs = {output.name: output for output in outputs}
+        self.recall = lru_cache(_TEXTS_KEPT)(self.read)
 
-    def form_of(self, request: InferenceRequest) -> dict[str, TensorSpec]:
+    def read(self, text: bytes, most_values: int) -> _Stated:
+        request = decode_json(_DECODER, text, most_values)
         names = [tensor.name for tensor in request.inputs]
-        return next((form for form in self.forms[1:] if next(iter(form)) in names), self.inputs)
+        form = next((form for form in self._forms[1:] if next(iter(form)) in names), self.inputs)
+        parameters = request.parameters or NO_PARAMETERS
+        return _Stated(
+            state_inputs(request.inputs, form, self._dtype),
+            next(iter(form)),
+            request.inputs[0].datatype == "FP64",
+            _read_outputs(request, self.outputs, parameters.binary_data_output),
+            parameters,
+            request.id,
+        )
 
     def describe_inputs(self) -> list[dict[str, Any]]:
+        """In the first form."""
         return [
             {"name": name, "datatype": "FP32", "shape": [-1 if n == ANY else n for n in spec.shape]}
             for name, spec in self.inputs.items()
@@ -99,8 +131,7 @@ class TensorProtocol:
         served = self._served.get(model)
         if served is None:
             served = self._served[model] = ServedTensors(
-                [{spec.name: spec for spec in form} for form in self._inputs(model.manifest)],
-                {output.name: output for output in self._outputs(model.manifest)},
+                self._inputs(model.manifest), self._outputs(model.manifest), model.reader.dtype
             )
         return served
 
@@ -112,27 +143,24 @@ class DecodedTensors:
         info = model.predictor.info
         served = protocol.served(info)
         text, binary = _split(call)
-        request = decode_json(_DECODER, text, 2 * limits.values)
-        form = served.form_of(request)
-        inputs = read_inputs(request.inputs, binary, form, limits, info.reader.dtype)
-        self._is_exact = request.inputs[0].datatype == "FP64"
-        parameters = request.parameters or NO_PARAMETERS
-        self._model, self._id, self._outputs = model, request.id, served.outputs
-        self._in_binary = _read_outputs(request, served.outputs, parameters.binary_data_output)
-        first = next(iter(form))
-        read = info.reader.from_tensor if first == info.input_names[0] else info.reader.from_signals
-        readings = read(inputs.pop(first), parameters.fill)
-        arguments = TensorArguments(readings, inputs, parameters, self._in_binary, limits)
+        is_repeated = binary and len(text) <= _LONGEST_TEXT_KEPT
+        stated = (served.recall if is_repeated else served.read)(text, 2 * limits.values)
+        self._model, self._stated, self._outputs = model, stated, served.outputs
+        inputs = read_inputs(stated.inputs, binary, limits, info.reader.dtype)
+        is_declared = stated.first == info.input_names[0]
+        read = info.reader.from_tensor if is_declared else info.reader.from_signals
+        readings = read(inputs.pop(stated.first), stated.parameters.fill)
+        arguments = TensorArguments(readings, inputs, stated.parameters, stated.in_binary, limits)
         self.query = protocol.query(info, arguments)
 
     def reply(self, outputs: list[Floats]) -> Reply | StreamedReply:
-        answer, model = self.query.answer(outputs), self._model
+        answer, model, stated = self.query.answer(outputs), self._model, self._stated
         tensors, attachments = [], []
-        for name, in_binary in self._in_binary.items():
+        for name, in_binary in stated.in_binary.items():
             output = self._outputs[name]
             values = getattr(answer, output.field)
             tensor = output.describe(len(values))
-            if self._is_exact and values.dtype == np.float64:
+            if stated.is_exact and values.dtype == np.float64:
                 tensor["datatype"] = "FP64"
             else:
                 values = narrowed(values)
@@ -143,8 +171,8 @@ class DecodedTensors:
                 tensor["data"] = values.ravel()
             tensors.append(tensor)
         fields = {"model_name": model.name, "model_version": str(model.version), "outputs": tensors}
-        if self._id is not None:
-            fields["id"] = self._id
+        if stated.id is not None:
+            fields["id"] = stated.id
         if not attachments:
             return json_reply(fields, outputs[0].size)
         text = orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)

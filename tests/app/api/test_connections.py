@@ -89,6 +89,30 @@ def test_a_request_may_arrive_byte_by_byte_and_close_its_connection(server):
         assert until_closed(connection).endswith(b'"signal":[8.0,4.0,2.0,1.0]}')
 
 
+def test_requests_with_one_head_get_their_own_answers_however_they_are_cut(server):
+    ids = set()
+    with server.connect() as connection:
+        for size, cut in enumerate([0, 10, len(head(24)), -3], 1):
+            request = prediction(size)
+            connection.sendall(request[:cut])
+            server.http.get("/health/live")  # by its answer, the first piece has been read alone
+            connection.sendall(request[cut:])
+            response, body = answer_on(connection)
+            assert json.loads(body)["signal"][0] == size
+            ids.add(response.headers["x-request-id"])
+    assert len(ids) == 4
+
+
+def test_the_rest_of_a_refused_body_is_not_taken_for_a_request(server):
+    with server.connect() as connection:
+        connection.sendall(head(len(prediction(1)), "/v1/models/new/versions"))
+        assert answer_on(connection)[0].status == 401
+        connection.sendall(prediction(1))
+        server.http.get("/health/live")
+        connection.sendall(prediction(2, CLOSE))
+        assert re.findall(rb'"signal":\[(\d)', until_closed(connection)) == [b"2"]
+
+
 def test_a_client_that_expects_100_continue_gets_it(server):
     request, _, body = prediction(1, "Expect: 100-continue\r\n").partition(b"\r\n\r\n")
     with server.connect() as connection:
@@ -121,8 +145,18 @@ def test_an_offer_to_upgrade_is_ignored_and_loses_no_body(server, chunked):
         (b"HEAD /health/ready HTTP/1.0\r\n\r\n", 200, b"\r\n\r\n"),
         (f"GET {DIFFUSION} HTTP/1.0\r\n\r\n".encode(), 405, b'this route takes POST"}'),
         (b"CONNECT localhost:1 HTTP/1.1\r\n\r\n", 400, b"not valid HTTP/1.1."),
+        (prediction(8, "Transfer-Encoding: chunked\r\n"), 400, b"not valid HTTP/1.1."),
+        (prediction(8, "Content-Length: 3\r\n"), 400, b"not valid HTTP/1.1."),
     ],
-    ids=["HTTP/1.0", "padded header", "HEAD", "wrong method", "CONNECT"],
+    ids=[
+        "HTTP/1.0",
+        "padded header",
+        "HEAD",
+        "wrong method",
+        "CONNECT",
+        "also chunked",
+        "two lengths",
+    ],
 )
 def test_less_usual_requests_are_answered(server, sent, status, ending):
     with server.connect() as connection:
