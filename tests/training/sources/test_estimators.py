@@ -11,6 +11,7 @@ from upriver.models.nn.sources.simulated.evidence import SUMMARIES
 from upriver.models.nn.sources.simulated.frontier import Infectors
 from upriver.models.nn.sources.simulated.heat_templates import HeatTemplates
 from upriver.models.nn.sources.simulated.mean_field import Outbreaks
+from upriver.models.nn.sources.simulated.slopes import Slopes
 from upriver.models.nn.sources.simulated.travel_times import TRAVEL_TABLES, TravelFits
 from upriver.training.sources.simulated.arrivals import delay_covariance, travel_tables
 from upriver.training.sources.simulated.learning import sampled_rows
@@ -27,16 +28,15 @@ def test_the_centres_are_those_of_networkx(seed):
     tree, graph = random_tree(seed)
     reached = networkx.ego_graph(tree, 0, 3)
     signal = torch.tensor([[float(node in reached) for node in range(12)]])
-    jordan, _, distance, *_ = Centres(graph, 12, connected=True)(signal)[:, 0].T
+    jordan, _, distance, *_ = Centres(graph, 12)(signal)[:, 0].T
     for scores, best in ((jordan, networkx.center), (distance, networkx.barycenter)):
         assert np.flatnonzero(scores > scores.max() - 1e-4).tolist() == sorted(best(reached))
 
 
-@pytest.mark.parametrize(("connected", "farthest"), [(True, 6), (False, 4)])
-def test_a_node_that_was_not_reached_is_no_shortcut_for_an_infection(connected, farthest):
+def test_a_node_that_was_not_reached_is_no_shortcut_for_an_infection():
     ring = Graph.from_edges([(f"{i}", f"{(i + 1) % 8}") for i in range(8)], directed=False)
     signal = torch.tensor([[1.0] * 7 + [0]])
-    assert Centres(ring, 8, connected=connected)(signal)[0, 0, 0] == -farthest
+    assert Centres(ring, 8)(signal)[0, 0, 0] == -6
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -69,6 +69,18 @@ def test_the_only_way_to_two_cases_explains_more_than_a_way_that_they_share():
     graph = Graph.from_edges(["ab", "ac", "de", "df", "ge", "gf"])
     explained = dict(zip(graph.nodes, Infectors(graph)(torch.ones(1, 7))[:, 0, 0], strict=True))
     assert explained["a"] > explained["d"] == explained["g"] > explained["b"]
+
+
+def test_slopes_are_means_over_the_observed_neighbours():
+    (tree, graph), readings = random_tree(0), np.random.default_rng(0).random(12).round(1)
+    readings[3] = -1
+    ups = Slopes(graph)(torch.tensor(readings[None]).float())[:, 0, 0].numpy()
+    rises = [
+        [max(readings[other] - readings[node], 0) for other in tree[node] if 3 not in (node, other)]
+        for node in range(12)
+    ]
+    expected = np.array([np.mean(each or 0) for each in rises])
+    np.testing.assert_allclose(ups / ups.max(), expected / expected.max(), atol=1e-5)
 
 
 def test_sampled_nodes_weigh_as_much_as_all_and_hold_the_source():

@@ -25,8 +25,9 @@ from upriver.training.core.trained import answers_of
 from upriver.training.options import TrainingOptions
 from upriver.training.sources import train_source
 from upriver.training.sources.draws import LogUniform
-from upriver.training.sources.simulated import infection, simulator
+from upriver.training.sources.simulated import delays, heat, infection, simulator
 from upriver.training.sources.simulated.baselines import label_propagation
+from upriver.training.sources.simulated.batch import SpreadBatch
 from upriver.training.sources.simulated.priors import Law
 from upriver.training.sources.simulated.simulator import Simulator
 
@@ -70,6 +71,29 @@ def test_an_infection_reaches_only_what_lies_downstream(process, flawless):
     downstream = np.isfinite(shortest_path(links(graph).T))
     assert not ((readings > 0) & ~(sources @ downstream)).any()
     assert ((readings > 0) & ~sources).any(axis=1).mean() > 0.3
+
+
+def batch_from(graph, source, rows=200):
+    sources, nodes = np.zeros((len(graph), rows), bool), np.ones(len(graph))
+    sources[source] = True
+    random = np.random.default_rng(0)
+    return SpreadBatch(graph.adjacency(), sources, nodes, nodes > 0, 12, False, True, random)
+
+
+def test_lines_carry_delays_to_the_short_side_as_often_as_to_the_long(monkeypatch):
+    priors = replace(delays.DELAYS, on_lines=1, late_at_source=(1, 1), tallies=("count",))
+    monkeypatch.setattr(delays, "DELAYS", priors)
+    counts = delays.vehicles(batch_from(LINE, 2))
+    assert (np.diff(counts[:3], axis=0) >= 0).all()
+    assert (np.diff(counts[2:], axis=0) <= 0).all()
+    assert (counts[2] >= counts[1] + counts[3]).all()
+    assert counts[1].sum() == pytest.approx(counts[3].sum(), rel=0.3)
+
+
+def test_a_steady_pressure_is_highest_at_the_inflow_and_reaches_every_node():
+    pressures = heat._steady_flow(batch_from(LINE, 5))
+    assert (pressures.argmax(axis=0) == 5).all()
+    assert (pressures > 0).all()
 
 
 @pytest.mark.parametrize("process", PROCESSES)
@@ -199,6 +223,34 @@ def test_a_spill_or_drop_is_found_in_spite_of_a_failed_sensor(on_the_tree, sign,
     assert (answer["unusual"] > 0.5).all()
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("stuck_by", [60, 9999])
+def test_a_stuck_sensor_does_not_hide_a_spill(on_the_tree, sign, stuck_by):
+    answer_to, spills = on_the_tree
+    spills = spills.copy()
+    spills[np.arange(15), shortest_path(links(TREE)).argmax(axis=1)] = stuck_by
+    assert answer_to(100 + sign * spills)["logits"].argmax(axis=1).tolist() == list(range(15))
+
+
+@pytest.mark.parametrize("step", [1e-6, 5])
+@pytest.mark.parametrize("dead_reads", [0, -9999])
+def test_a_dead_sensor_amid_noise_is_no_spread(on_the_tree, step, dead_reads):
+    noise = step * (np.random.default_rng(4).normal(100, 1, (300, 15)) / step).round()
+    is_dead = np.tile(np.eye(15, dtype=bool), (20, 1))
+    answer = on_the_tree[0](np.where(is_dead, dead_reads, noise))
+    assert (answer["unusual"] > 0.5).mean() <= 0.03
+    assert answer["probabilities"][is_dead].mean() < 0.2
+
+
+@pytest.mark.parametrize("changes", [{4: 10}, {4: -60}, {4: -100, 1: -30, 9: -30, 10: -30}])
+def test_a_change_at_one_node_or_a_drop_to_zero_with_its_neighbours_is_a_spread(
+    on_the_tree, changes
+):
+    answer = on_the_tree[0]([[100 + changes.get(node, 0) for node in range(15)]])
+    assert answer["logits"].argmax() == 4
+    assert answer["unusual"] > 0.5
+
+
 def test_three_sensors_show_a_spill_that_rises_from_zero(on_the_tree):
     readings = np.full((4, 15), np.nan)
     readings[:, [0, 1, 3]] = [8, 3, 0], [0, 2, 9], [0, 0, 0], [-0.2, 0, 0.3]
@@ -216,9 +268,12 @@ def test_a_reading_unlike_any_spread_gets_a_wider_set(on_the_tree):
     assert strange > 5
 
 
-@pytest.mark.parametrize(("deviation", "digits"), [(1, 9), (0.03, 1), (0.4, 0), (0.7, 0), (1.5, 0)])
-def test_pure_noise_is_seldom_unusual_however_it_is_rounded(on_the_tree, deviation, digits):
-    noise = np.random.default_rng(1).normal(100.22, deviation, (1000, 15)).round(digits)
+@pytest.mark.parametrize(
+    ("deviation", "step"),
+    [(1, 1e-9), (0.03, 0.1), (0.4, 1), (0.7, 1), (1.5, 1), (1, 5), (1.5, 5), (0.08, 0.25)],
+)
+def test_pure_noise_is_seldom_unusual_however_it_is_rounded(on_the_tree, deviation, step):
+    noise = step * (np.random.default_rng(1).normal(100.22, deviation, (1000, 15)) / step).round()
     assert (on_the_tree[0](noise)["unusual"] > 0.5).mean() <= 0.03
 
 

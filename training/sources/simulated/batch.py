@@ -71,3 +71,9 @@ class SpreadBatch:
                 min_only=True,
             )
         return distances.T, before.T
+
+    def travelled(self, factors: Doubles | float = 1.0) -> tuple[Doubles, Indices, Doubles]:
+        """The `paths` on which a typical edge is `factors` long, and how far each row has come."""
+        lengths = 1 / self.weights.data.clip(min=1e-6)
+        lengths /= np.median(lengths) if len(lengths) else 1
+        return *self.paths(factors * lengths), 1 + self.steps * self.random.random(self.rows)

@@ -1,27 +1,36 @@
-"""Amounts that spread: diffusion, queues and fronts, as imperfect sensors read them."""
+"""Amounts that spread: by diffusion, as delays, fronts or pressure, and how sensors read them."""
 
 import numpy as np
+from scipy.sparse import diags_array
+from scipy.sparse.linalg import splu
 from scipy.special import gammaln
 
-from upriver.models.arrays import Doubles, Indices
+from upriver.models.arrays import Doubles
+from upriver.models.graph.shifts import DENSE_NODES
 from upriver.models.nn.operators.shift_matrices import SHIFTS
 from upriver.training.sources.simulated.batch import SpreadBatch
-from upriver.training.sources.simulated.priors import CARRIED_HEAT, HEAT
+from upriver.training.sources.simulated.delays import queues, vehicles
+from upriver.training.sources.simulated.priors import CARRIED_HEAT, HEAT, TRANSIT, HeatPriors
 
-# A queue is shorter than this share of its peak only where it has not arrived.
-_SHORTEST_QUEUE = 0.02
-_COARSE_LEVEL = 10_000
 _POISSON_DEVIATIONS = 4
 
 
-def heat(batch: SpreadBatch) -> Doubles:
+def heat_priors(batch: SpreadBatch) -> HeatPriors:
+    """Of the kind of network on which this batch's spreads happen."""
     priors = CARRIED_HEAT if batch.directed else HEAT
-    chances = [priors.queues, priors.fronts, 1 - priors.queues - priors.fronts]
-    amounts = (_queues, _fronts, _diffusion)[batch.random.choice(3, p=chances)](batch)
+    return TRANSIT if batch.random.random() < priors.transit else priors
+
+
+def heat(batch: SpreadBatch, priors: HeatPriors) -> Doubles:
+    laws = {queues: priors.queues, vehicles: priors.vehicles, _fronts: priors.fronts}
+    # Solving for it could take a large graph longer than all of training.
+    laws[_steady_flow] = priors.steady if len(batch.sources) <= DENSE_NODES else 0
+    laws[_diffusion] = 1 - sum(laws.values())
+    amounts = list(laws)[batch.random.choice(len(laws), p=list(laws.values()))](batch)
     random, peaks = batch.random, amounts.max(axis=0)
     others = np.roll(amounts / np.where(peaks > 0, peaks, 1), 1, axis=1)
     sizes = batch.flawed(priors.knock_on) * random.uniform(0, HEAT.largest_knock_on, batch.rows)
-    amounts = np.maximum(amounts, sizes * peaks * others)
+    amounts = amounts + sizes * peaks * others
     edges = np.diff(batch.weights.indptr).clip(min=1)[:, None]
     amounts *= edges ** (batch.flawed(priors.uneven_hubs) * random.uniform(-1, 1, batch.rows))
     sigmas = batch.flawed(priors.uneven_sensors) * batch.draw(HEAT.sensor_sigma)
@@ -35,9 +44,8 @@ def _erratic(batch: SpreadBatch, amounts: Doubles) -> Doubles:
     return np.where(batch.sources, rough.max(axis=0) * batch.draw(HEAT.source_lead), rough)
 
 
-def as_sensed(batch: SpreadBatch, amounts: Doubles) -> Doubles:
+def as_sensed(batch: SpreadBatch, priors: HeatPriors, amounts: Doubles) -> Doubles:
     """From amounts whose peak is 1, or which are all 0."""
-    priors = CARRIED_HEAT if batch.directed else HEAT
     random, ceilings = batch.random, batch.draw(HEAT.ceiling)
     has_spread = amounts.any(axis=0)
     strays = batch.share(priors.strays, HEAT.largest_stray_share)
@@ -49,7 +57,7 @@ def as_sensed(batch: SpreadBatch, amounts: Doubles) -> Doubles:
         batch.happens(HEAT.rounded)[counted], expected.round(), random.poisson(expected)
     )
     amounts[:, counted] = counts / peaks[counted]
-    deviations = (batch.happens(HEAT.noisy) & ~counted) * batch.draw(HEAT.noise)
+    deviations = (batch.happens(priors.noisy) & ~counted) * batch.draw(HEAT.noise)
     amounts += deviations * _noise(batch)
     failed = random.choice(np.flatnonzero(batch.sensors), batch.rows), np.arange(batch.rows)
     amounts[failed] -= batch.flawed(HEAT.failed_sensor) * batch.draw(HEAT.failure_depth)
@@ -66,10 +74,12 @@ def pure_noise(batch: SpreadBatch) -> Doubles:
 
 def _in_steps(batch: SpreadBatch, values: Doubles) -> Doubles:
     """From deviations of the noise to the whole numbers that a coarse sensor would show."""
-    level = _COARSE_LEVEL + batch.random.random(batch.rows)
-    steps: Doubles = np.round(level + values * batch.draw(HEAT.noise_in_steps))
-    steps *= batch.random.choice(HEAT.steps, batch.rows)
-    return steps
+    level = batch.draw(HEAT.level_in_steps)
+    steps = np.round(level + values * batch.draw(HEAT.noise_in_steps))
+    # Nothing tells one node's large step from a spread that has just begun, which matters more.
+    is_lone = (steps != level.round())[batch.sensors].sum(axis=0) == 1
+    shown: Doubles = steps + is_lone * HEAT.level_in_steps.high
+    return shown
 
 
 def _noise(batch: SpreadBatch) -> Doubles:
@@ -113,43 +123,19 @@ def _poisson_chances(mean: int) -> Doubles:
     return chances
 
 
-def _travelled(batch: SpreadBatch) -> tuple[Doubles, Indices, Doubles]:
-    """The batch's `paths`, on which a typical edge is 1 long, and how far each row has come."""
-    lengths = 1 / batch.weights.data.clip(min=1e-6)
-    distances, before = batch.paths(lengths / (np.median(lengths) if len(lengths) else 1))
-    return distances, before, 1 + batch.steps * batch.random.random(batch.rows)
-
-
 def _fronts(batch: SpreadBatch) -> Doubles:
-    distances, _, reach = _travelled(batch)
+    distances, _, reach = batch.travelled()
     reach = np.minimum(reach, np.max(distances, axis=0, where=distances < np.inf, initial=1) / 2)
     widths_away: Doubles = (distances / reach - 1) / batch.draw(HEAT.front_width)
     return np.exp(-np.square(widths_away))
 
 
-def _queues(batch: SpreadBatch) -> Doubles:
-    """Nothing is conserved: every way out of a node inherits its whole delay, less the slack."""
-    distances, before, reach = _travelled(batch)
-    fallen = (distances / reach) ** batch.draw(HEAT.queue_shape)
-    queues = np.where(batch.happens(0.5), 1 - fallen, np.exp(-2 * fallen))
-    queues = np.where(queues > _SHORTEST_QUEUE, queues, 0)
-    if batch.random.random() < HEAT.on_routes:
-        recovery = ~batch.happens(HEAT.keeps_delay) * batch.random.random(batch.rows)
-        return _traffic(batch, distances, before) * queues**recovery
-    return queues
-
-
-def _traffic(batch: SpreadBatch, distances: Doubles, before: Indices) -> Doubles:
-    """How many vehicles from the sources pass each node, on a few routes of uneven load."""
-    random, traffic = batch.random, np.zeros(distances.shape)
-    counts = batch.draw(HEAT.routes).astype(int) * batch.sources.sum(axis=0)
-    rows = np.arange(batch.rows).repeat(counts)
-    reachable = np.isfinite(distances)
-    places = (random.random(len(rows)) * reachable.sum(axis=0)[rows]).astype(int)
-    nodes = np.argsort(~reachable, axis=0, kind="stable")[places, rows]
-    loads = random.lognormal(0, HEAT.route_sigma, len(rows))
-    while len(nodes):
-        np.add.at(traffic, (nodes, rows), loads)
-        goes_on = before[nodes, rows] >= 0
-        nodes, rows, loads = before[nodes, rows][goes_on], rows[goes_on], loads[goes_on]
-    return np.where(batch.sources & (traffic == 0), 1, traffic)
+def _steady_flow(batch: SpreadBatch) -> Doubles:
+    """The pressure that a lasting inflow builds up, where a few outlets drain the network."""
+    random, weights, nodes = batch.random, batch.weights, len(batch.sources)
+    losses = HEAT.seepage.draw_array(random, 1).repeat(nodes)
+    outlets = int(np.ceil(nodes * HEAT.outlet_share.draw_array(random, 1)[0]))
+    losses[random.integers(nodes, size=outlets)] += 1
+    balance = diags_array(weights.sum(axis=1) + losses) - weights
+    pressures: Doubles = splu(balance.tocsc()).solve(batch.sources.astype(float))
+    return pressures.clip(min=0)

@@ -39,6 +39,8 @@ class SpreadPriors:
     gaps: float = 0.35
     """Rows that lack some readings."""
     largest_gap_share: float = 0.5
+    mostly_gaps: float = 0.08
+    """Rows that may lack any share of their readings."""
     noticeable: float = 1e-4
     """The share of its peak that a sensor must see. A spread that none sees is labelled normal."""
     missing_edges: float = 0.15
@@ -73,20 +75,21 @@ class HeatPriors:
     decays: float = 0.3
     decay: LogUniform = LogUniform(0.02, 0.4)
     """The share that is lost in a step."""
-    queues: float = 0.4
+    queues: float = 0.2
     """That a delay or backlog is handed on along the quickest ways, less each edge's slack."""
-    fronts: float = 0.05
+    fronts: float = 0.06
     """That it travels outwards and leaves nothing behind, as the sick of an epidemic do."""
     front_width: LogUniform = LogUniform(0.2, 1)
     """As a share of the way that it has come."""
-    queue_shape: LogUniform = LogUniform(0.5, 3)
-    """It falls as this power of the distance: below 1 it has a sharp peak, and above a plateau."""
-    on_routes: float = 0.7
+    steady: float = 0.05
+    """That it has settled, as the pressure in pipes does around a lasting inflow."""
+    outlet_share: LogUniform = LogUniform(0.01, 0.1)
+    seepage: LogUniform = LogUniform(1e-3, 0.1)
+    """What every node loses, as a share of what an outlet does."""
+    vehicles: float = 0.0
     """That vehicles carry it along a few routes, and not along every edge."""
-    routes: LogUniform = LogUniform(1, 16)
-    keeps_delay: float = 0.5
-    """That a vehicle recovers nothing on its way, which leaves a plateau on one side."""
-    route_sigma: float = 0.8
+    transit: float = 0.25
+    """That the `TRANSIT` priors hold in place of these."""
     uneven_hubs: float = 0.4
     """That a node's edges, up to in proportion, add to its reading or dilute it."""
     knock_on: float = 0.35
@@ -95,7 +98,7 @@ class HeatPriors:
     """As a share of the peak."""
     erratic: float = 0.3
     """That the amounts follow no law closely, except that the source has the most."""
-    erratic_sigma: LogUniform = LogUniform(0.1, 1)
+    erratic_sigma: LogUniform = LogUniform(0.03, 1)
     source_lead: LogUniform = LogUniform(1, 2)
     """Over the next largest amount."""
     uneven_sensors: float = 0.4
@@ -108,7 +111,7 @@ class HeatPriors:
     saturates: float = 0.15
     ceiling: LogUniform = LogUniform(0.2, 1)
     """As a share of the peak."""
-    counted: float = 0.25
+    counted: float = 0.15
     peak_count: LogUniform = LogUniform(2, 100)
     """Readings are then whole numbers up to about this: rounded, or else Poisson."""
     rounded: float = 0.7
@@ -122,8 +125,7 @@ class HeatPriors:
     """That noisy readings are rounded to steps of about the noise."""
     coarse_if_normal: float = 0.35
     noise_in_steps: LogUniform = LogUniform(0.15, 1.5)
-    steps: tuple[float, ...] = (1, 5, 5)
-    """The size of a step. Only 1 shows in the digits for what it is."""
+    level_in_steps: LogUniform = LogUniform(3, 100)
     skewed_noise: float = 0.15
     noise_skew: LogUniform = LogUniform(0.2, 0.7)
     """The sigma of such noise, which is log-normal, as that of concentrations is."""
@@ -132,6 +134,24 @@ class HeatPriors:
     """That one sensor reads far below all others."""
     failure_depth: LogUniform = LogUniform(1, 100)
     """In peaks."""
+
+
+@dataclass(frozen=True)
+class DelayPriors:
+    slack_shape: LogUniform = LogUniform(0.15, 10)
+    """Of the gamma law of the delay that an edge absorbs: below 1, a few edges absorb it all."""
+    queue_shape: LogUniform = LogUniform(0.5, 3)
+    """It falls as this power of the distance: below 1 it has a sharp peak, and above a plateau."""
+    vehicles: LogUniform = LogUniform(3, 100)
+    delay_sigma: LogUniform = LogUniform(0.3, 1.5)
+    """Between the vehicles."""
+    routes: LogUniform = LogUniform(2, 24)
+    on_lines: float = 0.7
+    """That routes run to all sides alike, up to a terminal. Otherwise they end at any node."""
+    late_at_source: tuple[float, float] = (0.5, 1.3)
+    """The share, cut at 1, whose delay shows at the source and not only from the next stop on."""
+    tallies: tuple[str, ...] = ("count", "count", "sum", "worst")
+    """What a node reads of the late vehicles that have called there."""
 
 
 @dataclass(frozen=True)
@@ -240,7 +260,9 @@ CARRIED_HEAT = replace(
     erratic=0.05,
     uneven_hubs=0.15,
     knock_on=0.08,
-    queues=0.08,
+    queues=0.03,
+    transit=0.05,
+    steady=0.01,
     fronts=0.02,
     stays_on=0.15,
     strays=0.08,
@@ -248,5 +270,21 @@ CARRIED_HEAT = replace(
     saturates=0.05,
     counted=0.05,
 )
+# Delays come from an operator's records, which are mostly exact, and connections pass them on.
+TRANSIT = replace(
+    HEAT,
+    vehicles=1,
+    queues=0,
+    fronts=0,
+    steady=0,
+    erratic=0.05,
+    uneven_hubs=0.2,
+    knock_on=0.8,
+    uneven_sensors=0.2,
+    saturates=0,
+    counted=0.1,
+    noisy=0.2,
+)
+DELAYS = DelayPriors()
 INFECTION = InfectionPriors()
 ARRIVALS = ArrivalPriors()

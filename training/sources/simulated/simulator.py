@@ -11,11 +11,11 @@ from upriver.models.nn.sources.walks import conductances
 from upriver.training.sources.draws import LogUniform
 from upriver.training.sources.simulated.arrivals import arrivals
 from upriver.training.sources.simulated.batch import SpreadBatch
-from upriver.training.sources.simulated.heat import as_sensed, heat, pure_noise
+from upriver.training.sources.simulated.heat import as_sensed, heat, heat_priors, pure_noise
 from upriver.training.sources.simulated.infection import cascade, sir
 from upriver.training.sources.simulated.priors import ARRIVALS, INFECTION, SPREADS
 
-_SNAPSHOTS = {"heat": heat, "cascade": cascade, "sir": sir}
+_INFECTIONS = {"cascade": cascade, "sir": sir}
 _ROWS_IN_A_BATCH = 32
 _VALUES_AT_ONCE = 1 << 18
 NORMAL_EVERY = 24
@@ -80,13 +80,15 @@ class Simulator:
         return readings.T, (batch.sources & noticed).T
 
     def _snapshots(self, batch: SpreadBatch) -> tuple[Doubles, Mask]:
-        state = _SNAPSHOTS[self._process](batch)
+        priors = heat_priors(batch) if self._process == "heat" else None
+        state = heat(batch, priors) if priors else _INFECTIONS[self._process](batch)
         seen = self._observed[:, None] & ~batch.share(SPREADS.gaps, SPREADS.largest_gap_share)
+        seen &= ~batch.share(SPREADS.mostly_gaps, 1)
         peak = (state * seen).max(axis=0)
         noticed = peak > SPREADS.noticeable * state.max(axis=0)
         state = state * noticed / np.where(noticed, peak, 1)
-        if self._process == "heat":
-            state = as_sensed(batch, state)
+        if priors:
+            state = as_sensed(batch, priors, state)
         return np.where(seen, state, np.nan), noticed
 
     def _batch(self, incidents: Mask) -> SpreadBatch:

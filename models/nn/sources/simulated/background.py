@@ -10,9 +10,6 @@ from upriver.models.graph.reach import links
 from upriver.models.nn.operators.matrix import MatrixProduct
 from upriver.models.nn.structure import Structure
 
-SHRINKAGE = 4
-"""The readings come divided by this, so that no distance between two of them can overflow."""
-
 _DEVIATIONS_IN_A_MAD = 1.48
 # As a share of the median. Smaller differences are float32's rounding.
 _RESOLUTION = 1e-6
@@ -23,16 +20,23 @@ _DROP_MARGIN = 2.0
 # As a share of the median.
 _NEAR_ZERO = 0.02
 _MOST_FAILED_SHARE, _MOST_FAILED = 0.1, 2
-_APART = 3.0
+# Among six sensors or fewer, a 0 is rather a node that the spread has not reached.
+_MOST_DEAD_SHARE = 0.15
+# A failed sensor's neighbours, together, move by less than this share of its own change.
+_UNMOVED = 0.1
+# A stuck sensor lies this many times as far out as a spread, which is so many deviations clear.
+_APART, _CLEAR = 3.0, 4.0
 # In steps of a coarse sensor: its noise, and less than the least change that can mean anything.
 _NOISE_IN_STEPS, _FLICKER_STEPS = 0.6, 1.5
 _STEP_TOLERANCE = 0.01
-# A step is taken for the last digit of a reading only if the level is at least so many steps.
-_TWO_DIGITS = 10.0
+# A change is taken for a sensor's resolution only if the level is more than ten such steps.
+_FEWEST_STEPS = 10.5
+# So many neighbours seldom flicker the same way while all other nodes keep still.
+_SMALLEST_PATCH = 4
 
 
 class Background(nn.Module):
-    """Turns a drop into a rise, and hides the few readings that lie far out on the other side.
+    """Turns a drop into a rise, and hides the readings of failed sensors.
 
     The background is the median, and the noise follows from the median distance to it. A spread
     moves neighbours together, and a failed sensor moves alone.
@@ -46,65 +50,96 @@ class Background(nn.Module):
     def forward(self, values: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
         """Both are `[batch, nodes]`, and so are the new values and mask."""
         level = _median(values, hidden)
+        scatter = _median((values - level).abs(), hidden)
+        noise = _DEVIATIONS_IN_A_MAD * scatter + _RESOLUTION * level.abs()
+        hidden = hidden | self._dead(values, hidden, level, noise)
         changes = torch.where(hidden, 0.0, values - level)
-        noise = _DEVIATIONS_IN_A_MAD * _median(changes.abs(), hidden) + _RESOLUTION * level.abs()
-        step = _rounding_step(values, level, hidden)
-        noise = torch.maximum(noise, _NOISE_IN_STEPS * step)
-        flickers = changes.abs().amax(dim=1, keepdim=True) < _FLICKER_STEPS * step
-        changes = torch.where(flickers, 0.0, changes)
-        sides = torch.stack([changes.T, -changes.T], dim=2)
-        beyond = (sides - self.largest_noise * noise).relu()
-        around = self.neighbours(beyond)
-        together = torch.minimum(beyond, around).amax(dim=0)
-        far_out = beyond > _ALONE * noise
-        counts = far_out.float().sum(dim=0)
-        stands_out = (together > 0) | (counts > 0)
-
-        # Where several nodes read 0, that is the background of a spread that has saturated.
         zeros = ~hidden & (values.abs() <= _NEAR_ZERO * level.abs())
-        from_zero = (zeros & far_out[:, :, 1].T).float().sum(dim=1) > 1
-        outweighs = together[:, 1] > _DROP_MARGIN * together[:, 0]
-        drop = stands_out[:, 1] & (outweighs | ~stands_out[:, 0]) & ~from_zero
 
-        drop = drop.unsqueeze(1)
-        against = ((drop & far_out[:, :, 0].T) | (~drop & far_out[:, :, 1].T)).float()
-        most = (_MOST_FAILED_SHARE * (~hidden).float().sum(1, keepdim=True)).clamp(min=_MOST_FAILED)
-        has_spread = drop | stands_out[:, :1]
-        failed = (against > 0) & has_spread & (against.sum(dim=1, keepdim=True) <= most)
-        failed |= drop & self._apart(beyond[:, :, 1], around[:, :, 1], hidden, noise)
-        return torch.where(drop, -changes, changes), hidden | failed
+        # Where most nodes read alike, only the least change shows how fine the readings are.
+        up, down = _least_above(changes, noise), _least_above(-changes, noise)
+        step = torch.where(scatter == 0, torch.minimum(up, down), 0.0)
+        # In small counts a step is a spread, and some node reads 0.
+        is_coarse = _is_resolution(up, down, level) & (_count(zeros) == 0)
+        noise = torch.where(is_coarse, torch.maximum(noise, _NOISE_IN_STEPS * step), noise)
+        changes = torch.where(is_coarse & self._flickers(changes, step), 0.0, changes)
 
-    def _apart(self, depths: Tensor, around: Tensor, hidden: Tensor, noise: Tensor) -> Tensor:
-        """Nodes far deeper than a drop that is clear without them, amid quiet neighbours."""
-        deepest = _APART * depths > depths.amax(dim=0)
-        rest = torch.where(deepest, 0.0, depths).amax(dim=0)
-        is_watched = self.neighbours((~hidden).float().T) > 0.5
-        apart: Tensor = deepest & is_watched & (_APART * around < rest)
-        return apart.T & (rest.unsqueeze(1) > _ALONE * noise)
+        rises, drops = (self._beyond(side, noise) for side in (changes, -changes))
+        far_above, far_below = rises > _ALONE * noise, drops > _ALONE * noise
+        rise, drop = self._together(rises), self._together(drops)
+        has_rise = (rise > 0) | (_count(far_above) > 0)
+        has_drop = (drop > 0) | (_count(far_below) > 0)
+        # Where several nodes read 0, that is the background of a spread that has saturated.
+        from_zero = _count(zeros & far_below) > 1
+        is_drop = has_drop & ((drop > _DROP_MARGIN * rise) | ~has_rise) & ~from_zero
+
+        against = (is_drop & far_above) | (~is_drop & far_below)
+        most = (_MOST_FAILED_SHARE * _count(~hidden)).clamp(min=_MOST_FAILED)
+        failed = against & (is_drop | has_rise) & (_count(against) <= most)
+        clear = _CLEAR * torch.maximum(noise, step)
+        failed = failed | self._stuck(torch.where(is_drop, drops, rises), hidden, clear)
+        return torch.where(is_drop, -changes, changes), hidden | failed
+
+    def _around(self, values: Tensor) -> Tensor:
+        """The sum over each node's neighbours."""
+        sums: Tensor = self.neighbours(values.T).T
+        return sums
+
+    def _beyond(self, changes: Tensor, noise: Tensor) -> Tensor:
+        return (changes - self.largest_noise * noise).relu()
+
+    def _together(self, sizes: Tensor) -> Tensor:
+        """The largest size in each row that a node shares with its neighbours."""
+        return torch.minimum(sizes, self._around(sizes)).amax(dim=1, keepdim=True)
+
+    def _dead(self, values: Tensor, hidden: Tensor, level: Tensor, noise: Tensor) -> Tensor:
+        """A few nodes at 0 or past it, amid neighbours at a level that is far from 0."""
+        depths = torch.where(hidden, 0.0, self._beyond((level - values) * level.sign(), noise))
+        reads_nothing = values * level.sign() <= _NEAR_ZERO * level.abs()
+        is_far_from_zero = self._beyond(level.abs(), noise) > _ALONE * noise
+        dead = reads_nothing & is_far_from_zero & (self._around(depths) < _UNMOVED * depths)
+        return dead & (_count(dead) <= _MOST_DEAD_SHARE * _count(~hidden))
+
+    def _stuck(self, sizes: Tensor, hidden: Tensor, clear: Tensor) -> Tensor:
+        """Nodes far beyond a spread that is `clear` without them, amid quiet neighbours."""
+        farthest = _APART * sizes > sizes.amax(dim=1, keepdim=True)
+        rest = torch.where(farthest, 0.0, sizes)
+        peak, around = rest.amax(dim=1, keepdim=True), self._around(sizes)
+        # Neighbours that hold the rest's peak may only be the edge of the node's own spread.
+        is_alone = (around < _UNMOVED * sizes) & (_APART * around < 2 * peak)
+        is_watched = self._around((~hidden).float()) > 0.5
+        has_spread = (peak > clear) & (self._together(rest) > 0)
+        return farthest & is_alone & is_watched & has_spread
+
+    def _flickers(self, changes: Tensor, step: Tensor) -> Tensor:
+        """The rows in which no node moved by more than a step, and those that did lie apart."""
+        ways = torch.where(2 * changes.abs() > step, changes.sign(), 0.0)
+        joined = _count(ways * self._around(ways) > 0.5)
+        are_one_way = ways.sum(dim=1, keepdim=True).abs() == _count(ways != 0)
+        is_patch = are_one_way & (joined == _count(ways != 0)) & (joined >= _SMALLEST_PATCH)
+        return (changes.abs().amax(dim=1, keepdim=True) < _FLICKER_STEPS * step) & ~is_patch
 
 
-def _rounding_step(values: Tensor, level: Tensor, hidden: Tensor) -> Tensor:
-    """Of sensors so coarse that most read alike, or else 0.
-
-    The nearest other readings lie a step to either side, or differ by 1 in the last digit. Small
-    counts look the same, but there a step is a spread, and some node reads 0.
-    """
-    changes, least = torch.where(hidden, 0.0, values - level), _RESOLUTION * level.abs()
-    up = torch.where(changes > least, changes, torch.inf).amin(dim=1, keepdim=True)
-    down = torch.where(-changes > least, -changes, torch.inf).amin(dim=1, keepdim=True)
+def _is_resolution(up: Tensor, down: Tensor, level: Tensor) -> Tensor:
+    """Whether the nearest other readings lie a step to each side, or the level is whole steps."""
     step = torch.minimum(up, down)
-    are_equal = (up - down).abs() < _STEP_TOLERANCE * step
-    digits = (SHRINKAGE * step).log() / math.log(10)
-    is_a_digit = (digits - digits.round().clamp(max=0)).abs() < _STEP_TOLERANCE
-    is_a_digit &= level.abs() >= _TWO_DIGITS * step
-    zeros = (~hidden & (values == 0)).float().sum(dim=1, keepdim=True)
-    most_alike = _median(changes.abs(), hidden) == 0
-    return torch.where(most_alike & (are_equal | is_a_digit) & (zeros == 0), step, 0.0)
+    steps = level.abs() / step
+    # The step is a difference of two readings, so its rounding error grows with the level.
+    is_whole = (steps - steps.round()).abs() < _STEP_TOLERANCE + _RESOLUTION * steps.square()
+    return ((up - down).abs() < _STEP_TOLERANCE * step) | (is_whole & (steps > _FEWEST_STEPS))
+
+
+def _least_above(changes: Tensor, floor: Tensor) -> Tensor:
+    return torch.where(changes > floor, changes, torch.inf).amin(dim=1, keepdim=True)
+
+
+def _count(mask: Tensor) -> Tensor:
+    return mask.float().sum(dim=1, keepdim=True)
 
 
 def _median(values: Tensor, hidden: Tensor) -> Tensor:
     """The lower one of each row, and 0 for a row that is all hidden."""
     ordered = torch.where(hidden, torch.inf, values).sort(dim=1).values
-    seen = (~hidden).float().sum(dim=1, keepdim=True)
+    seen = _count(~hidden)
     middle = ordered.gather(1, ((seen - 1).relu() / 2).floor().long())
     return torch.where(seen > 0, middle, 0.0)

@@ -18,15 +18,12 @@ class Centres(nn.Module):
 
     The Jordan centre has the nearest farthest node. The distance centre has the least sum of
     distances, and on a tree is the rumour centre (Shah and Zaman, 2011). Both are taken in hops
-    and in effective distance, whose spread is a third estimator.
-
-    Args:
-        connected: count hops inside the spread only, since it leaves a trace wherever it passes.
+    and in effective distance, whose spread is a third estimator. Hops are counted inside the spread
+    only, since it leaves a trace wherever it passes.
     """
 
-    def __init__(self, graph: Graph, steps: int, *, connected: bool) -> None:
+    def __init__(self, graph: Graph, steps: int) -> None:
         super().__init__()
-        self.connected = connected
         self.landmarks = Landmarks(len(graph), _LANDMARKS)
         self.distances = LandmarkDistances(graph, steps)
 
@@ -37,7 +34,7 @@ class Centres(nn.Module):
         landmarks = self.landmarks(reached)
         weights = reached.gather(1, landmarks)
         total = weights.sum(dim=1, keepdim=True).clamp(min=1e-6)
-        is_open = signal.abs().sign().T.unsqueeze(2) if self.connected else 1.0
+        is_open = signal.abs().sign().T.unsqueeze(2)
         hops = self.distances.hops(landmarks, is_open)
         effective = self.distances.effective(landmarks, passable.T.unsqueeze(2))
         distances = torch.stack([hops, effective], dim=2)

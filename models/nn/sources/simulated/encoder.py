@@ -5,12 +5,14 @@ from torch import Tensor
 
 from upriver.models.data.spreads import NOT_REACHED
 from upriver.models.nn.part import Part
-from upriver.models.nn.sources.simulated.background import SHRINKAGE, Background
+from upriver.models.nn.sources.simulated.background import Background
 from upriver.models.nn.structure import Structure
 
 # Round readings often equal their mean, and a runtime's rounding must not decide their side.
 _ROUNDING = 1e-5
 _FEW_SENSORS = 6
+# The readings are divided by this, so that no distance between two of them can overflow.
+_SHRINKAGE = 4
 
 UNOBSERVED = -1.0
 LAST_ARRIVAL = 0.2
@@ -32,7 +34,7 @@ class SpreadEncoder(Part):
 
     def forward(self, signal: Tensor) -> Tensor:
         hidden = signal.isnan() | self.ignored
-        return self.encode(torch.where(hidden, 0.0, signal / SHRINKAGE), hidden)
+        return self.encode(torch.where(hidden, 0.0, signal / _SHRINKAGE), hidden)
 
     def encode(self, values: Tensor, hidden: Tensor) -> Tensor:
         return torch.where(hidden, UNOBSERVED, _to_unit_peak(values, hidden))
@@ -69,7 +71,7 @@ class ArrivalEncoder(SpreadEncoder):
     kind = "arrival-encoder"
 
     def encode(self, values: Tensor, hidden: Tensor) -> Tensor:
-        untimed = hidden | (values >= NOT_REACHED / (2 * SHRINKAGE))
+        untimed = hidden | (values >= NOT_REACHED / (2 * _SHRINKAGE))
         delays = _to_unit_peak(values - _least(values, untimed), untimed)
         earliness = torch.where(untimed, 0.0, 1 - (1 - LAST_ARRIVAL) * delays)
         return torch.where(hidden, UNOBSERVED, earliness)

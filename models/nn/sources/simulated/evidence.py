@@ -10,6 +10,7 @@ from upriver.models.nn.sources.simulated.centres import Centres
 from upriver.models.nn.sources.simulated.frontier import Exposure, Infectors
 from upriver.models.nn.sources.simulated.heat_templates import HeatTemplates
 from upriver.models.nn.sources.simulated.mean_field import Outbreaks
+from upriver.models.nn.sources.simulated.slopes import Slopes
 from upriver.models.nn.sources.simulated.travel_times import TravelFits, WalkFits
 from upriver.models.nn.sources.walks import MOST_WALKS, WalkViews
 from upriver.models.nn.structure import Structure
@@ -55,6 +56,8 @@ class SpreadEvidence(Part):
         views = WalkViews(graph, reach)
         super().__init__(process=process, steps=steps, tables=tables, reach=views.reach)
         frontier = [] if process == "arrivals" else [Exposure(graph), Infectors(graph)]
+        if process == "heat":
+            frontier.append(Slopes(graph))
         self.views, self.frontier = views, nn.ModuleList(frontier)
         self.estimators = nn.ModuleList(_estimators(graph, process, steps, tables))
         # The largest amount counts at a second, finer scale, at which it only matters who leads.
@@ -90,10 +93,8 @@ def _summaries(features: Tensor, readings: Tensor, support: Tensor) -> Tensor:
 
 def _estimators(graph: Graph, process: Process, steps: int, tables: bool) -> list[nn.Module]:
     if process == "heat":
-        # The centres add little here, and on a large graph cost as much as the templates.
-        centres = [Centres(graph, steps, connected=False)] if tables else []
-        return [HeatTemplates(graph), *centres]
+        return [HeatTemplates(graph)]
     if process == "arrivals":
         return [TravelFits(graph) if tables else WalkFits(graph, steps)]
     outbreaks = [Outbreaks(graph, recovered=process == "sir")] if tables else []
-    return [Centres(graph, steps, connected=True), *outbreaks]
+    return [Centres(graph, steps), *outbreaks]

@@ -32,14 +32,12 @@ class SpreadRanker(Part):
         super().__init__(features=features, width=width, layers=layers)
         self.whiten_node = Whitening(features)
         self.whiten_row = Whitening(SUMMARIES * features)
-        self.row = nn.Sequential(
-            nn.Linear(SUMMARIES * features, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
-        )
+        self.embed_row = nn.Linear(SUMMARIES * features, width)
+        self.row = nn.Sequential(nn.ReLU(), nn.Linear(width, width), nn.ReLU())
         self.sizes = [width, width, 2 * _EXPERTS, KINDS]
         self.conditions = nn.Linear(width, sum(self.sizes))
-        self.embed = nn.Linear(features, width)
+        self.embed = nn.Linear(features, width + _EXPERTS)
         self.layers = nn.ModuleList(nn.Linear(width, width) for _ in range(layers - 1))
-        self.linear_experts = nn.Linear(features, _EXPERTS, bias=False)
         self.deep_experts = nn.Linear(width, _EXPERTS)
         self.register_buffer("usual_mixture", torch.eye(_EXPERTS, 2), persistent=False)
 
@@ -48,13 +46,15 @@ class SpreadRanker(Part):
         self.whiten_node.adapt_to(evidence[:, SUMMARIES:].flatten(0, 1))
 
     def forward(self, evidence: Tensor) -> Tensor:
-        row = self.row(self.whiten_row(evidence[:, :SUMMARIES].flatten(1)))
+        row = self.row(self.whiten_row(evidence[:, :SUMMARIES].flatten(1), self.embed_row))
         gain, shift, mixture, kinds = self.conditions(row).unsqueeze(1).split(self.sizes, dim=2)
-        features = self.whiten_node(evidence[:, SUMMARIES:])
-        hidden = (self.embed(features) * (1 + gain) + shift).relu()
+        embedded, linear = self.whiten_node(evidence[:, SUMMARIES:], self.embed).split(
+            [gain.shape[2], _EXPERTS], dim=2
+        )
+        hidden = torch.addcmul(shift, embedded, 1 + gain).relu()
         for layer in self.layers:
             hidden = hidden + layer(hidden).relu()
-        experts = self.linear_experts(features) + self.deep_experts(hidden)
+        experts = linear + self.deep_experts(hidden)
         scores = experts @ (self.usual_mixture + mixture.reshape(-1, _EXPERTS, 2))
         # Weight decay then pulls towards the estimators' own answer, and not towards even odds.
         scores = scores + SUPPORT_POWER * evidence[:, SUMMARIES:, :1].float().log()
@@ -84,5 +84,7 @@ class Whitening(nn.Module):
         variances, axes = torch.linalg.eigh((centred.T @ centred / len(samples)).double())
         self.matrix = (axes * (variances.relu() + _LEAST_VARIANCE).rsqrt() @ axes.T).float()
 
-    def forward(self, values: Tensor) -> Tensor:
-        return (values - self.centre) @ self.matrix
+    def forward(self, values: Tensor, layer: nn.Linear) -> Tensor:
+        """The `layer` of the whitened values. It is cheaper to whiten its weights than them."""
+        weight = layer.weight @ self.matrix
+        return nn.functional.linear(values.float(), weight, layer.bias - weight @ self.centre)

@@ -34,9 +34,10 @@ class SimulatedScorer(SourceScorer):
         # ONNX Runtime's sigmoid has no digits left in its tail, and its softplus has.
         log_alone, log_joint = -softplus(-alone), -softplus(alone)
         chances = log_alone.exp() * one.softmax(dim=1) + (log_joint - softplus(-several)).exp()
-        logits = chances.clamp(min=_LEAST_PROBABILITY).log() - (1 + _LEAST_DOUBT - chances).log()
         # A row in which nothing stands out is no spread, whatever a short training made of it.
         is_empty = encoded.amax(dim=1, keepdim=True) <= 0
+        chances = torch.where(is_empty, 1 / chances.shape[1], chances)
+        logits = chances.clamp(min=_LEAST_PROBABILITY).log() - (1 + _LEAST_DOUBT - chances).log()
         log_odds = kinds[:, 1:2] - log_alone - kinds[:, :1]
         if isinstance(encoder, HeatEncoder):
             is_clear = encoder.rises_from_zero(signal) & ~is_empty
