@@ -25,6 +25,8 @@ from upriver.models.scores import COVERAGE
 log = NoticeLog(__name__)
 
 _LIKELY = 0.5
+# A node that is this many times less likely than the first is no rival to it.
+_OCCAMS_WINDOW = 20
 # Each alert costs a search of the whole graph.
 _MOST_SEARCHED_NODES = 100_000_000
 
@@ -189,9 +191,13 @@ class SourceQuery:
         """A threshold alone would leave a single node where no node is likely."""
         manifest, probabilities = self._model.manifest, sources.probabilities
         members = probabilities >= manifest.set_threshold
-        if manifest.process or (manifest.window and not manifest.multiple_sources):
+        if manifest.process:
             members &= manifest.set_threshold > 0
             members |= holding_share(probabilities, COVERAGE)
+        elif manifest.window and not manifest.multiple_sources:
+            members &= manifest.set_threshold > 0
+            rivals = _OCCAMS_WINDOW * probabilities >= probabilities.max(axis=1, keepdims=True)
+            members |= holding_share(probabilities, COVERAGE) & rivals
         elif has_doubts is not None and has_doubts.any():
             members |= holding_share(probabilities, COVERAGE) & has_doubts[:, None]
         np.put_along_axis(members, sources.top[:, :1], True, axis=1)

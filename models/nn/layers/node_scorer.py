@@ -56,7 +56,8 @@ class _MessagePassing(nn.Module):
         sizes = [self.size, len(relatives) * self.size]
         broadcast, messages = self.message(hidden).relu().split(sizes, dim=2)
         pairs = zip(relatives.sums, (messages * linked).split(self.size, dim=2), strict=True)
-        sums = torch.cat([total(message) for total, message in pairs], dim=2) * linked
+        weights = relatives.weights.T.repeat_interleave(self.size, dim=1).unsqueeze(1)
+        sums = torch.cat([total(message) for total, message in pairs], dim=2) * weights * linked
         largest = broadcast.amax(dim=0, keepdim=True).expand_as(broadcast)
         change = self.update(hidden) + self.aggregate(torch.cat([sums, largest], dim=2))
         updated: Tensor = self.norm(hidden + change.relu())

@@ -2,7 +2,8 @@
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array, diags_array
+from numpy.typing import NDArray
+from scipy.sparse import diags_array
 from torch import Tensor, nn
 
 from upriver.models.arrays import Doubles
@@ -25,7 +26,8 @@ class Relatives(nn.Module):
     keep the cost linear, and the sums are then not `complete`.
     """
 
-    _unweighted: Tensor
+    weights: Tensor
+    """`[kinds, nodes]`: what each plain sum is multiplied by."""
 
     def __init__(self, structure: Structure) -> None:
         super().__init__()
@@ -36,21 +38,23 @@ class Relatives(nn.Module):
         else:
             nearby, self.complete = _reach(parents, doublings=1)
             kinds = [parents, nearby]
-        self.sums = nn.ModuleList(MatrixProduct(_balanced(kind)) for kind in kinds)
-        downstream = 1 / _weights(kinds[-1])
-        self.register_buffer("_unweighted", torch.tensor(downstream).float(), persistent=False)
+        self.sums = nn.ModuleList(map(MatrixProduct, kinds))
         self.counts = np.stack([np.diff(kind.indptr) for kind in kinds], axis=1)
+        weights = torch.tensor(_weights(self.counts.T)).float()
+        self.register_buffer("weights", weights, persistent=False)
 
     def __len__(self) -> int:
         return len(self.sums)
 
-    def forward(self, values: Tensor) -> list[Tensor]:
-        return [total(values) for total in self.sums]
+    def forward(self, values: Tensor) -> Tensor:
+        """From `[nodes, columns]` to `[kinds, nodes, columns]`."""
+        sums = torch.cat([total(values) for total in self.sums])
+        return sums.view(*self.weights.shape, -1) * self.weights.unsqueeze(2)
 
     def downstream(self, values: Tensor) -> Tensor:
         """The plain sum over the last kind, on the second axis of `[batch, nodes, columns]`."""
-        total: Tensor = self.sums[-1](values.transpose(0, 1).contiguous()).transpose(0, 1)
-        return total * self._unweighted.unsqueeze(1)
+        total: Tensor = self.sums[-1](values.transpose(0, 1).contiguous())
+        return total.transpose(0, 1)
 
 
 def _reach(parents: Matrix, doublings: int) -> tuple[Matrix, bool]:
@@ -68,12 +72,8 @@ def _reach(parents: Matrix, doublings: int) -> tuple[Matrix, bool]:
     return reach, True
 
 
-def _balanced(members: Matrix) -> Matrix:
-    return csr_array(diags_array(_weights(members)) @ members)
-
-
-def _weights(members: Matrix) -> Doubles:
+def _weights(counts: NDArray[np.integer]) -> Doubles:
     """Between a sum and a mean: one relative among many still shows, and a hub stays bounded."""
-    counts = np.diff(members.indptr).clip(min=1)
+    counts = counts.clip(min=1)
     weights: Doubles = np.minimum(counts**-0.5, _HEAVIEST_SUM / counts)
     return weights

@@ -320,12 +320,21 @@ def test_a_model_without_a_graph_says_so_and_lets_no_alert_decide(load):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_the_set_is_the_shortest_start_of_the_ranking_that_holds_nine_tenths(load, seed):
+def test_the_set_is_the_start_of_the_ranking_that_holds_nine_tenths_less_the_far_behind(load, seed):
     model = load(graph=chain([f"n{i}" for i in range(30)]), measurements=["ms"])
     signal = USUAL + np.random.default_rng(seed).exponential(0.3 * seed + 0.1, 30)
     answer = model.sources(signal, top_k=30, source_set=True)
     names, chances = zip(*answer.ranking(), strict=True)
-    assert answer.members() == list(names[: np.searchsorted(np.cumsum(chances), 0.9) + 1])
+    rivals = sum(20 * chance >= chances[0] for chance in chances)
+    assert answer.members() == list(names[: np.searchsorted(np.cumsum(chances), 0.9) + 1][:rivals])
+
+
+def test_the_set_of_a_clear_answer_is_not_filled_with_nodes_that_did_not_move(load):
+    model = load(graph=chain([f"n{i}" for i in range(30)]), measurements=["ms"])
+    signals = USUAL + np.outer(np.linspace(0, 20, 200), np.arange(30) == 7)
+    answer = model.sources(signals, source_set=True)
+    likely = (answer.probabilities[:, 7] > 0.5) & (answer.probabilities[:, 7] < 0.85)
+    assert answer.source_set[likely].sum(axis=1).max() == 1
 
 
 def test_predict_and_evaluate_read_the_same_incidents(tmp_path, monkeypatch):

@@ -26,7 +26,7 @@ def test_each_sum_covers_exactly_its_kind(directed):
     parents, ancestors = steps == 1, (steps > 0) & (steps <= (30 if directed else 2))
     expected = [parents, ancestors, parents.T, ancestors.T] if directed else [parents, ancestors]
     found = Relatives(Structure(graph))(torch.eye(30))
-    np.testing.assert_array_equal(torch.stack(found) > 0, expected)
+    np.testing.assert_array_equal(found > 0, expected)
 
 
 def test_a_long_chain_keeps_its_sums_linear():

@@ -4,37 +4,39 @@ import torch
 from torch import Tensor
 
 from upriver.models.nn.sources.history.incident_scorer import IncidentScorer
-from upriver.models.nn.sources.history.window_summary import LONG_WINDOW, SHORT_WINDOW
+from upriver.models.nn.sources.history.profile import HORIZONS
 from upriver.training.sources.alarm import seldom_exceeded
 from upriver.training.sources.feed import run_scorer
 from upriver.training.sources.history.incidents import IncidentBatch
 from upriver.training.sources.history.simulator import IncidentSimulator
 
-_SHORT_LENGTHS = (1, 3, SHORT_WINDOW)
-_SHORT_FOR_EACH_LONG = 8
+# History holds few long windows, so those come from anywhere in it.
+_LONGEST_HELD_OUT = 4
 # Normal evidence reaches about twice as far beyond its median as its top tenth begins.
 _FARTHEST_NORMAL = 3.0
-# In log odds: how much more evidence a long window may need than a short one.
-_CAUTION = -2.5, 3.0
+# In log odds: how much more evidence a window of one length may need than one of another.
+_MOST_CAUTION = 4.0
 # The alarm is never set below about this, so a difference between calmer windows is none.
-_CALM = 0.3
+_CALM = 1.0
 
 
 def normal_windows(
     scorer: IncidentScorer, simulator: IncidentSimulator, held_out: Tensor, rows: int, count: int
 ) -> tuple[IncidentBatch, Tensor]:
-    """Up to `count` short ones from the `held_out` rows, and the scorer's `caution` for long ones.
+    """Windows of the length that is calmest, and the scorer's `caution` for every length.
 
-    Those come from anywhere in history's `rows`, which hold few.
+    Args:
+        held_out: those of history's `rows` that the scorer has not seen.
+        count: about how many windows can be afforded.
     """
-    starts = held_out[torch.randperm(len(held_out))[: count // 2]]
-    short = IncidentBatch.joined(
-        simulator.normal(starts[turn :: len(_SHORT_LENGTHS)], length)
-        for turn, length in enumerate(_SHORT_LENGTHS)
-    )
-    long = simulator.normal(torch.randint(rows, (count // 2 // _SHORT_FOR_EACH_LONG,)), LONG_WINDOW)
-    (normal, low), (_, high) = (_without_incidents(scorer, each) for each in (short, long))
-    return normal, (high.clamp(min=_CALM) - low.clamp(min=_CALM)).clamp(*_CAUTION)
+    found = []
+    for length in HORIZONS:
+        starts = held_out if length <= _LONGEST_HELD_OUT else torch.arange(rows)
+        chosen = torch.randperm(len(starts))[: int(count / 4 / length**0.5)]
+        found.append(_without_incidents(scorer, simulator.normal(starts[chosen], length)))
+    highest = torch.stack([evidence for _, evidence in found]).clamp(min=_CALM)
+    caution = (highest - highest.min()).clamp(max=_MOST_CAUTION)
+    return found[highest.argmin()][0], caution.view(-1, 1, 1)
 
 
 def _without_incidents(

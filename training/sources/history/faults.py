@@ -66,6 +66,13 @@ class Faults:
         effects = effects * ~hidden + self._changed_demand(sources) * demand
         return effects * ~happens(FAULTS.invisible, rows, 1, 1)
 
+    def misreadings(self, sources: Tensor, readings: Tensor) -> Tensor:
+        """A sensor reads too high or too low by a factor, and nothing else is affected."""
+        rows = len(sources)
+        factors = FAULTS.misreading_factor.draw(rows, 1, 1) ** signs(0.5, rows, 1, 1)
+        effects = (factors - 1) * readings / self.response.scale
+        return effects.clamp(-FARTHEST, FARTHEST) * (self._struck(sources) > 0)
+
     def feedback(self, effects: Tensor) -> Tensor:
         """What the `effects` come to cause anywhere, upstream too. It may outgrow them."""
         each, finest = (len(effects), 1, 1), self.response.finest

@@ -36,6 +36,9 @@ class FaultPriors:
     proportional: float = 0.25
     """Faults that multiply a positive reading, as a slow-down does."""
     multiple_of_level: LogUniform = LogUniform(0.3, 10)
+    misreading: float = 0.12
+    """Faults of a sensor, which show nowhere else."""
+    misreading_factor: LogUniform = LogUniform(1.3, 4)
     skew_pull: float = 0.35
     """How far from even the chance of a rise can move, towards a node's longer tail."""
     skew_sharpness: float = 2.0

@@ -7,11 +7,12 @@ from torch.nn.functional import normalize
 
 from upriver.models.graph.reach import links
 from upriver.models.nn.sources.history.moves import RESOLUTION
-from upriver.models.nn.sources.history.profile import FARTHEST, HORIZONS, ROUNDING, TAILS, Profile
+from upriver.models.nn.sources.history.profile import FARTHEST, ROUNDING, TAILS, Profile
 from upriver.models.nn.structure import Structure
 from upriver.training.sources.history.normal import History
 from upriver.training.sources.history.order_statistics import OrderStatistics
-from upriver.training.sources.history.regressing import fit_regression
+from upriver.training.sources.history.regressing import OUTLIER, fit_regression
+from upriver.training.sources.history.wander import describe_wander
 
 _MOST_PARENTS = 32
 _OTHERS = 6
@@ -19,15 +20,10 @@ _OTHERS = 6
 # measurement may. Beyond, only a neighbour's may.
 _ALL_PAIRS_UP_TO = 256
 _SMALLEST_SCALE = 1e-25
-_OUTLIER = 6.0
 # In spreads. The bounds keep a smooth series from magnifying noise.
 _STEP_BOUNDS = (0.02, 2.0)
 _JUMP, _POOLED_JUMP = 0.99, 0.999
 _TWIN_CORRELATION = 0.6
-# Pairs of windows, each pair half a window after the last.
-_FEWEST_PAIRS = 6
-# In median changes, of which Gaussian wander is 1.5. More comes from a few shifts of level.
-_MOST_WANDER = 3.0
 # Of its level: the spread of a measurement that was read only once at each node.
 _UNKNOWN_SPREAD = 0.2
 
@@ -43,19 +39,17 @@ def fit_profile(structure: Structure, history: History) -> Profile:
     _describe_levels(profile, history)
     _describe_steps(profile, history.values.diff(dim=0))
     scores = profile(history.values)
-    clipped = scores.clamp(-_OUTLIER, _OUTLIER)
-    profile.mean[:] = clipped.nanmean(dim=0).nan_to_num()
-    _describe_wander(profile, clipped)
+    describe_wander(profile, scores)
 
     edges, others = (
         torch.tensor(np.array(x.nonzero())).long() for x in (parents, parents + parents.T)
     )
     if nodes * measurements <= _ALL_PAIRS_UP_TO:
         others = (1 - torch.eye(nodes)).nonzero().T
-    varies = profile.above[1] + profile.below[1] > 0
-    centred = scores - profile.mean, clipped - profile.mean
-    fit_regression(profile.on_parents, edges, *centred, varies)
-    fit_regression(profile.on_others, others, *centred, varies, anywhere=nodes <= _ALL_PAIRS_UP_TO)
+    spread = OrderStatistics(scores).spread()
+    fit_regression(profile.on_parents, edges, scores, spread)
+    logarithmic = profile.on_a_log_scale(scores, profile.centre)
+    fit_regression(profile.on_others, others, logarithmic, spread, nodes <= _ALL_PAIRS_UP_TO)
     return profile
 
 
@@ -103,21 +97,6 @@ def _describe_steps(profile: Profile, steps: Tensor) -> None:
     profile.pooled_step[:] = _median_node(profile.step, profile.count > 0, 0.0)
     pooled = (steps.abs() / (profile.step + profile.pooled_step)).clamp(max=FARTHEST)
     profile.pooled_jump[:] = OrderStatistics(pooled.flatten(0, 1)).quantile(_POOLED_JUMP)
-    in_steps = (steps / profile.step).clamp(-_OUTLIER, _OUTLIER).nan_to_num().flatten(0, 1)
+    in_steps = (steps / profile.step).clamp(-OUTLIER, OUTLIER).nan_to_num().flatten(0, 1)
     unit = normalize(in_steps, dim=0)
     profile.twins[:] = ((unit.T @ unit).abs() > _TWIN_CORRELATION).fill_diagonal_(True)
-
-
-def _describe_wander(profile: Profile, scores: Tensor) -> None:
-    """The Allan deviation. Where history is too short for a horizon, the last one's stands."""
-    profile.wander[:] = profile.step
-    for index, rows in enumerate(HORIZONS[1:], start=1):
-        if len(scores) < 2 * rows:
-            break
-        means = scores.unfold(0, rows, rows // 2).nanmean(dim=-1)
-        changes = means[2:] - means[:-2]
-        most = _MOST_WANDER * changes.abs().nanmedian(dim=0).values
-        wander = changes.square().nanmean(dim=0).sqrt().minimum(most) * profile.scale
-        wander = wander.maximum(profile.step / rows**0.5)
-        enough = (~changes.isnan()).sum(dim=0) >= _FEWEST_PAIRS
-        profile.wander[index:] = wander.where(enough, profile.wander[index])

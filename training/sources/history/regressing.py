@@ -7,6 +7,8 @@ from torch.nn.functional import normalize
 from upriver.models.nn.sources.history.regression import SeriesRegression
 from upriver.training.sources.history.order_statistics import OrderStatistics
 
+OUTLIER = 6.0
+"""In spreads. What is fitted to history takes no reading as farther out than this."""
 _VALUES_AT_ONCE = 1 << 22
 _ROWS_FOR_CORRELATIONS = 500
 # Two measurements of different names are linked if their levels and their steps correlate so well.
@@ -24,20 +26,21 @@ def fit_regression(
     regression: SeriesRegression,
     pairs: Tensor,
     scores: Tensor,
-    clipped: Tensor,
-    varies: Tensor,
+    spread: Tensor,
     anywhere: bool = False,
 ) -> None:
     """Ridge regression of each series on its most telling predictors.
 
     Args:
         pairs: `[2, pairs]`: a node, and another whose series may predict its own.
-        scores: history's centred z-scores, `[rows, nodes, measurements]`.
-        clipped: the same without outliers.
+        scores: history's z-scores, `[rows, nodes, measurements]`.
+        spread: each series' own, which is under 1 where its z-scores have a borrowed scale.
         anywhere: the same measurement at any node may predict it too.
     """
     enough = (~scores.isnan()).sum(dim=0) >= _FEWEST_ROWS
-    clipped = clipped.where(enough, torch.nan)
+    clipped = scores.clamp(-OUTLIER, OUTLIER)
+    regression.mean[:] = clipped.nanmean(dim=0).nan_to_num()
+    scores, clipped = scores - regression.mean, (clipped - regression.mean).where(enough, torch.nan)
     places = len(regression.predictors)
     predictors, used = _best(*_candidates(pairs, clipped, anywhere), enough.numel(), places)
     regression.predictors[:] = predictors.T.view_as(regression.predictors)
@@ -51,8 +54,11 @@ def fit_regression(
         solved = torch.linalg.solve(inputs @ inputs.mT + ridge, inputs @ series[some, :, None])
         slopes[some] = solved.squeeze(2)
     regression.slopes[:] = slopes.T.reshape_as(regression.slopes)
-    # A series that never varied has nothing to explain, which is not the same as an exact fit.
-    regression.unexplained[:] = _unexplained(regression, scores).where(varies & enough, 1.0)
+    # A series that hardly ever varied has nothing to explain, which is not an exact fit.
+    unexplained = (_unexplained(regression, scores) / spread.clamp(max=1)).clamp(
+        *_UNEXPLAINED_BOUNDS
+    )
+    regression.unexplained[:] = unexplained.where((spread > 0) & enough, 1.0)
 
 
 def _candidates(pairs: Tensor, clipped: Tensor, anywhere: bool) -> tuple[Tensor, Tensor, Tensor]:
@@ -105,8 +111,4 @@ def _unexplained(regression: SeriesRegression, scores: Tensor) -> Tensor:
     added, variance = map(torch.cat, zip(*map(regression, batches), strict=True))
     complete = variance < _NEGLIGIBLE_VARIANCE
     usable = complete | (complete.sum(dim=0) < _FEWEST_COMPLETE_ROWS)
-    return (
-        OrderStatistics((scores - added).where(usable, torch.nan))
-        .spread()
-        .clamp(*_UNEXPLAINED_BOUNDS)
-    )
+    return OrderStatistics((scores - added).where(usable, torch.nan)).spread()

@@ -22,6 +22,8 @@ from upriver.training.sources.history.priors import CONTEXT, DRIFT, FAULTS
 _UNREPORTED_SHARE, _OUTLIER = 0.06, 10.0
 # A window with fewer such rows than this has only the spikes that any long one has.
 _STRANGE_SHARE = 0.3
+# If fewer windows of a length than this share are free of such rows, those are part of the normal.
+_MOSTLY_QUIET = 0.5
 _VALUES_AT_ONCE = 1 << 17
 _MOST_ROWS_AT_ONCE = 256
 
@@ -71,7 +73,7 @@ class IncidentSimulator:
         offsets = torch.arange(-length, length).unsqueeze(1)
         runs = self._history.runs(starts, offsets)
         quiet = ~self._lasting[runs[length:, :, self._longest]].any(dim=0)
-        readings = self._history.at(runs[:, quiet | ~quiet.any()])
+        readings = self._history.at(runs[:, quiet | (quiet.float().mean() < _MOSTLY_QUIET)])
         if length > SHORT_WINDOW:
             excursions = self._response.excursions(length, readings.shape[1])
             readings[length:] += excursions * self._response.scale
@@ -100,7 +102,8 @@ class IncidentSimulator:
         fault_free, drift = self._stale(self._filled.at(runs), normal, with_baseline)
 
         sources = faults.sources(rows, self._several)
-        effects = faults.effects(sources)
+        misread = faults.misreadings(sources, fault_free[earlier:].mean(dim=0))
+        effects = misread.where(happens(FAULTS.misreading, rows, 1, 1), faults.effects(sources))
         # Normal rows are alerted as incidents are, so that an alert is no proof of one.
         alerted, possible = context.alerts(faults.edges, self._links, effects, sources)
         measurement = context.alerted_measurements(effects, alerted)

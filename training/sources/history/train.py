@@ -83,7 +83,7 @@ def train_on_history(
     for_score = [for_test] if for_test else simulator.draw(test, count, _HELD_OUT_LENGTHS)
     unseen = IncidentBatch.joined(for_score).without_normal_rows()
     normal, caution = normal_windows(scorer, simulator, validation, len(readings), count)
-    scorer.caution[:] = tested.caution[:] = shipped.caution[:] = caution
+    tested.caution[:] = shipped.caution[:] = caution
     feed = Feed(
         learned,
         calibration.cases(),

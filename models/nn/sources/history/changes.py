@@ -10,6 +10,8 @@ from upriver.models.nn.sources.history.profile import FARTHEST, Profile
 
 # In spreads: what the loss of a series' readings counts as, and for how many rows that can add up.
 _SILENCE, _LONGEST_SILENCE = 8.0, 30.0
+# In evidence: that of a series which moved by one spread.
+_ORDINARY = 0.7
 # In evidence: that of a gap which is common enough.
 _SHORT_SILENCE = 2.0
 # In spreads: a measurement whose rare jumps are larger than this is spiky.
@@ -35,7 +37,7 @@ class SeriesChanges(SeriesMoves):
         pooled = self.moved.maximum(self.lasting * self.fall) / (self.unit + profile.pooled_step)
         self.pooled = pooled.clamp(max=FARTHEST)
         """Like `anomaly`, but a series that is merely quieter than its like counts for less."""
-        spikiness = (profile.pooled_jump / _ORDINARY_JUMP).clamp(min=1).sqrt()
+        spikiness = self._spikiness()
         self._of_silence = self._evidence_of_silence()
         spreads = (self.anomaly * self.pooled).sqrt() / spikiness
         self.residuals = self._residuals()
@@ -49,21 +51,40 @@ class SeriesChanges(SeriesMoves):
         self.evidence = self.evidence.maximum(self._of_silence)
 
     @cached_property
+    def typical(self) -> Tensor:
+        """`[2, batch, 1, measurements]`: the mean `evidence` and `silence` over the nodes."""
+        judged = 1 + self.judged.float().sum(dim=1, keepdim=True)
+        return torch.stack([self.evidence, self.silence]).sum(dim=2, keepdim=True) / judged
+
+    @cached_property
+    def common_evidence(self) -> Tensor:
+        """What comes of a change at most nodes at once, as of load. It points at none of them."""
+        return (self.typical[0] - _ORDINARY).relu()
+
+    @cached_property
     def rare_evidence(self) -> Tensor:
         """The `evidence`, but little for a short gap, or a move like the series' own rare jumps."""
         most = (1 + _SPREADS_IN_A_JUMP * self.moved / self.profile.jump + self._broken).log()
         most = most.maximum(self._of_silence - _SHORT_SILENCE)
         return self.evidence.minimum(most).where(self.known, self.evidence)
 
+    def _spikiness(self) -> Tensor:
+        """What divides a move in a measurement that often spikes, unless it is a new level."""
+        is_a_level = self.lasting * self.move.abs() / self.moved.clamp(min=TINY)
+        usual = (self.profile.pooled_jump / _ORDINARY_JUMP).clamp(min=1).sqrt()
+        return usual + (1 - usual) * is_a_level
+
     def _residuals(self) -> Tensor:
         profile, usable = self.profile, self.judged & self.known
         scores = (self.move / profile.scale).clamp(-FARTHEST, FARTHEST)
-        scores = (scores - profile.mean * ~self.seen_before).where(usable, torch.nan)
-        regressions = profile.on_parents, profile.on_others
-        both = torch.stack([each.residual(scores) for each in regressions]).abs()
-        unexplained = torch.stack([each.unexplained for each in regressions]).unsqueeze(1)
-        # A series that stayed where it was is not strange, whatever the others did.
-        return both.minimum(_MOST_RESIDUAL * scores.abs() / unexplained).where(usable, 0.0)
+        logarithmic = profile.on_a_log_scale(scores, self.reference)
+        residuals = []
+        for regression, own in (profile.on_parents, scores), (profile.on_others, logarithmic):
+            own = (own - regression.mean * ~self.seen_before).where(usable, torch.nan)
+            # A series that stayed where it was is not strange, whatever the others did.
+            most = _MOST_RESIDUAL * own.abs() / regression.unexplained
+            residuals.append(regression.residual(own).abs().minimum(most))
+        return torch.stack(residuals).where(usable, 0.0)
 
     def _most_from_zero(self) -> Tensor:
         """A series that is nearly always 0 has no scale, so a stray event must count for little."""

@@ -7,11 +7,10 @@ from upriver.models.data.tensors import ANY, Signature, TensorSpec
 from upriver.models.nn.sources.history.changes import SeriesChanges
 from upriver.models.nn.sources.history.incident_gnn import IncidentGnn
 from upriver.models.nn.sources.history.mixture import Mixture
-from upriver.models.nn.sources.history.node_features import NodeFeatures
+from upriver.models.nn.sources.history.node_features import NodeFeatures, evidence_at_the_alert
 from upriver.models.nn.sources.history.persistence import persistence
-from upriver.models.nn.sources.history.profile import Profile
+from upriver.models.nn.sources.history.profile import HORIZONS, Profile, at_horizon
 from upriver.models.nn.sources.history.tracer import Tracer
-from upriver.models.nn.sources.history.window_summary import LONG_WINDOW, SHORT_WINDOW
 from upriver.models.nn.sources.network import SourceScorer
 
 # The evidence of an incident in a window with no reading at all, which must not pass for healthy.
@@ -36,7 +35,7 @@ class IncidentScorer(SourceScorer):
     extras = ("evidence", "causes")
     ignored: Tensor
     caution: Tensor
-    """How much more evidence a long normal window has than a short one, or less."""
+    """`[horizons, 1, 1]`: how much more evidence normal windows have than at the calmest length."""
 
     def __init__(
         self, profile: Profile, *gnns: IncidentGnn, mixture: dict[str, float] | None = None
@@ -45,7 +44,7 @@ class IncidentScorer(SourceScorer):
         self.mixture = Mixture(**mixture) if mixture else None
         self.measurements = profile.centre.shape[1]
         self.register_buffer("ignored", torch.zeros(len(profile.centre), dtype=torch.bool))
-        self.register_buffer("caution", torch.zeros(1))
+        self.register_buffer("caution", torch.zeros(len(HORIZONS), 1, 1))
 
     def ignored_nodes(self) -> Tensor:
         return self.ignored
@@ -88,23 +87,16 @@ class IncidentScorer(SourceScorer):
         rows = changes.now.rows
         if self.mixture:
             scores = self.mixture.scores(scores, evidence, features, tracer)
-            evidence = evidence + persistence(features, _longness(rows))
-        evidence = evidence - self.caution * _longness(rows)
+        length = rows.sum(dim=2, keepdim=True) / rows.sign().sum(dim=2, keepdim=True).clamp(min=1)
+        evidence = evidence + persistence(features) - at_horizon(self.caution, length).squeeze(2)
         evidence = evidence.where(rows.amax(dim=2) > 0, _NO_DATA)
         return scores, evidence, changes.evidence, changes.causes()
 
 
 def _named_or_guessed(named: Tensor, alerted: Tensor, changes: SeriesChanges) -> Tensor:
     """An alert that names no measurement is taken to watch what moved there, and most widely."""
-    there = changes.evidence * alerted.unsqueeze(2)
-    at_the_alert = there.amax(dim=1, keepdim=True)
-    elsewhere = (changes.evidence - there).minimum(at_the_alert)
-    breadth = (elsewhere - _ALARMING).relu().sqrt().sum(dim=1)
+    at_the_alert = evidence_at_the_alert(changes.evidence, alerted)
+    reached = (changes.evidence.minimum(at_the_alert) - _ALARMING).relu().sqrt()
+    breadth = reached.sum(dim=1) - reached.amax(dim=1)
     guessed = (breadth >= breadth.amax(dim=1, keepdim=True)) & (breadth > 0)
     return named.where(named.amax(dim=1, keepdim=True) > 0, guessed.float())
-
-
-def _longness(rows: Tensor) -> Tensor:
-    """`[batch, 1]`, from 0 for a short window to 1 for a long one."""
-    length = rows.sum(dim=2) / rows.sign().sum(dim=2).clamp(min=1)
-    return ((length - SHORT_WINDOW) / (LONG_WINDOW - SHORT_WINDOW)).clamp(0.0, 1.0)

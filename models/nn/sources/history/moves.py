@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from upriver.models.nn.sources.history.profile import Profile
+from upriver.models.nn.sources.history.profile import DEEPEST_FALL, Profile
 from upriver.models.nn.sources.history.window_summary import LONG_WINDOW, SHORT_WINDOW, summarise
 
 TINY = 1e-30
@@ -11,8 +11,6 @@ RESOLUTION = 1e-3
 """The spread that a constant series is given, as a share of its size."""
 # Of the level. A larger share means a level near zero, and not noise that grows with it.
 _LARGEST_STEP_SHARE = 0.1
-# On a log scale, a fall to nothing counts as a fall to this share.
-_DEEPEST_FALL = 0.02
 _FEWEST_FOR_A_SPREAD = 3
 # The spread that a shift within the window accounts for, and that of white noise with a step of 1.
 _SPREAD_OF_A_TREND, _SPREAD_OF_A_STEP = 4.0, 0.56
@@ -45,8 +43,10 @@ class SeriesMoves:
         """How far the series usually strays from that reference."""
         self.positive = (self.reference > self.unit) & (now.lowest >= 0) & self.judged
 
-        self.burst, self.sustained = self._beyond_the_range()
-        self.unrest = self._unrest(step) * self.judged
+        # A long window of a spiky series always has spikes, so those count for little.
+        rarity = (self.unit / profile.spikes_in(now.rows)).clamp(max=1) * self.judged
+        burst, self.sustained = self._beyond_the_range()
+        self.burst, self.unrest = burst * rarity, self._unrest(step) * rarity
         self.silence = self._silence()
         swing = _BURST_WEIGHT * self.burst + self.unrest
         self.moved = torch.maximum(self.move.abs(), swing)
@@ -82,7 +82,7 @@ class SeriesMoves:
         bottom = before.lowest.where(self.seen_before, bottom)
         farthest = torch.maximum(now.highest - top, bottom - now.lowest)
         nearest = torch.maximum(now.lowest - top, bottom - now.highest)
-        return farthest.relu() * self.judged, nearest.relu() * self.judged
+        return farthest.relu(), nearest.relu() * self.judged
 
     def _unrest(self, step: Tensor) -> Tensor:
         """The rise in the noise, which counts for more the more readings show it."""
@@ -97,7 +97,7 @@ class SeriesMoves:
         now, level = self.now, self.reference.clamp(min=TINY)
         # The rows before a fall within the window raise its mean, by about the spread they add.
         raised = self.lasting * (now.spread - self.unit / 2).relu() * (self.move < 0)
-        left = ((now.mean - raised).maximum(now.lowest) / level).clamp(_DEEPEST_FALL, 1.0)
+        left = ((now.mean - raised).maximum(now.lowest) / level).clamp(DEEPEST_FALL, 1.0)
         return -left.log() * level * self.positive
 
     def _silence(self) -> Tensor:

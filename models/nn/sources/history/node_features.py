@@ -43,8 +43,8 @@ class NodeFeatures:
         self.exists = changes.known | changes.seen | changes.seen_before
         self.series = SeriesFeatures(changes, relatives, self.linked)
         self._of_series = self.series.all(self.watched)
-        alerting = changes.evidence * self.watched * self._alerted
-        self.at_the_alert = alerting.amax(dim=(1, 2), keepdim=True)
+        alerting = evidence_at_the_alert(changes.evidence, alerted) * self.watched
+        self.at_the_alert = alerting.amax(dim=2, keepdim=True)
         """`[batch, 1, 1]`: the evidence in the series that raised the alert."""
 
     @cached_property
@@ -69,15 +69,18 @@ class NodeFeatures:
 
     def of_all(self) -> Tensor:
         measurements = torch.ones(self.exists.shape[2], device=self.exists.device)
-        return self._of(measurements, MOST_SERIES)
+        evidence = self.changes.evidence
+        if len(measurements) > 1:  # or a change of load would crowd out what moved at one node
+            evidence = (evidence - self.changes.common_evidence).relu()
+        return self._of(evidence, measurements, MOST_SERIES)
 
     def of_the_alerted(self) -> Tensor:
         """As if the alert's measurement were the only one."""
-        return self._of(self.watched, 1)
+        return self._of(self.changes.evidence, self.watched, 1)
 
-    def _of(self, measurements: Tensor, most: int) -> Tensor:
+    def _of(self, evidence: Tensor, measurements: Tensor, most: int) -> Tensor:
         among = self.exists * measurements
-        evidence = self.changes.evidence * among
+        evidence = evidence * among
         strangest = evidence.amax(dim=2, keepdim=True)
         kinds = (self.series.at_relatives * measurements).amax(dim=3, keepdim=True) / 2
         own = [
@@ -86,15 +89,16 @@ class NodeFeatures:
             torch.cat([kinds, kinds])[:4],  # an undirected graph has two
             self._towards_the_children(measurements, evidence),
         ]
-        return torch.cat([torch.cat(own)[..., 0].permute(1, 2, 0), self._chosen(among, most)], 2)
+        chosen = self._chosen(evidence, among, most)
+        return torch.cat([torch.cat(own).squeeze(3).permute(1, 2, 0), chosen], dim=2)
 
-    def _chosen(self, among: Tensor, most: int) -> Tensor:
+    def _chosen(self, evidence: Tensor, among: Tensor, most: int) -> Tensor:
         """The weights and features of the `most` series that moved furthest, or first."""
         series, measurements = self._of_series, among.shape[2]
         weights = among
         if measurements > most:
             first = (1 + self.series.onsets.first_move).log()
-            ranks = self.changes.evidence.maximum(first) + _ALERTED_LEAD * self.watched
+            ranks = evidence.maximum(first) + _ALERTED_LEAD * self.watched
             top, places = ranks.where(among > 0, -_FADE).topk(most + 1, dim=2)
             weights = ((top[..., :-1] - top[..., -1:]) / _FADE).clamp(max=1)
             series = _at_places(series, places[..., :-1])
@@ -135,6 +139,12 @@ class NodeFeatures:
         lacks = (~self.exists).float()
         traits = [lacks, evidence / 2, series.share_of_children, series.share_explained]
         return torch.sum(stacked(traits) * weights, dim=3, keepdim=True)
+
+
+def evidence_at_the_alert(evidence: Tensor, alerted: Tensor) -> Tensor:
+    """`[batch, 1, measurements]`: the most at an alerted node or, with no alert, at any node."""
+    counted = alerted + (1 - alerted.amax(dim=1, keepdim=True))
+    return (evidence * counted.unsqueeze(2)).amax(dim=1, keepdim=True)
 
 
 def _at_places(series: Tensor, places: Tensor) -> Tensor:

@@ -12,10 +12,10 @@ _ORDINARY, _MOST_LASTING, _MOST_BRIEF = 1.5, 1.5, 2.0
 _BRIEF, _BEGINS_TO_LAST, _LASTS = 2.5, 3.0, 8.0
 
 
-def persistence(features: NodeFeatures, longness: Tensor) -> Tensor:
+def persistence(features: NodeFeatures) -> Tensor:
     """`[batch, 1]`, to add to the evidence of an incident.
 
-    Only a window with a baseline gains, and only a short one of several rows loses.
+    Only a window with a baseline gains, and only one of several rows loses.
     """
     changes, profile = features.changes, features.changes.profile
     evidence, rows = changes.rare_evidence, features.series.onsets.rows_beyond
@@ -29,7 +29,7 @@ def persistence(features: NodeFeatures, longness: Tensor) -> Tensor:
     )
     held = (held * (rows / _BRIEF).clamp(max=1)).maximum(evidence * changes.silence)
     brief = (_largest(evidence) - _largest(held)).clamp(max=_MOST_BRIEF)
-    brief = brief * (_largest(changes.now.rows) - 1).clamp(0.0, 1.0) * (1 - longness)
+    brief = brief * (_largest(changes.now.rows) - 1).clamp(0.0, 1.0)
     return _WEIGHT * ((lasting - _ORDINARY).clamp(0.0, _MOST_LASTING) - brief)
 
 

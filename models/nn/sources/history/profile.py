@@ -19,6 +19,10 @@ FARTHEST = 2000.0
 """Beyond this many spreads from normal, all readings are equally strange."""
 ROUNDING = 2e-6
 """The mean of a window of equal readings can be this far from them in float32, as a share."""
+DEEPEST_FALL = 0.02
+"""On a log scale, a fall to nothing counts as a fall to this share."""
+# In spreads from zero: past this, a logarithm would only lose digits.
+_NEARLY_LINEAR = 100.0
 
 
 class Profile(Part):
@@ -44,14 +48,14 @@ class Profile(Part):
     """A change from one reading to the next that is seldom exceeded."""
     wander: Tensor
     """`[horizons, ...]`: the spread of the change from one window's mean to the next one's."""
+    spikes: Tensor
+    """`[horizons, ...]`: how far one window's extremes often lie beyond the last one's."""
     above: Tensor
     """`[tails, ...]`: how far above the centre, in spreads, each share of `TAILS` begins."""
     below: Tensor
     common: Tensor
     """`[values, ...]`: the values that recur most."""
     shares: Tensor
-    mean: Tensor
-    """Of the z-scores, with outliers clipped."""
     twins: Tensor
     """`[measurements, measurements]`: 1 where two move together, as two percentiles do."""
     pooled_size: Tensor
@@ -66,7 +70,7 @@ class Profile(Part):
     ) -> None:
         super().__init__(measurements=measurements, parents=parents, others=others)
         shape = len(structure), measurements
-        for name in ("count", "presence", "centre", "scale", "step", "jump", "mean"):
+        for name in ("count", "presence", "centre", "scale", "step", "jump"):
             self.register_buffer(name, torch.zeros(shape))
         for name in ("above", "below"):
             self.register_buffer(name, torch.zeros(len(TAILS), *shape))
@@ -74,7 +78,8 @@ class Profile(Part):
             self.register_buffer(name, torch.zeros(COMMON_VALUES, *shape))
         for name in ("pooled_size", "pooled_step", "pooled_jump"):
             self.register_buffer(name, torch.zeros(measurements))
-        self.register_buffer("wander", torch.ones(len(HORIZONS), *shape))
+        for name in ("wander", "spikes"):
+            self.register_buffer(name, torch.ones(len(HORIZONS), *shape))
         self.register_buffer("twins", torch.eye(measurements))
         self.on_parents = SeriesRegression(parents, *shape)
         self.on_others = SeriesRegression(others, *shape)
@@ -82,6 +87,16 @@ class Profile(Part):
     def forward(self, readings: Tensor) -> Tensor:
         scores = ((readings - self.centre) / self.scale).clamp(-FARTHEST, FARTHEST)
         return scores.where((self.count > 0) & ~readings.isnan(), torch.nan)
+
+    def on_a_log_scale(self, scores: Tensor, reference: Tensor) -> Tensor:
+        """Moves from `reference`, in spreads, with each doubling or halving of equal size.
+
+        That is for a series that was always above zero. A small move keeps its size.
+        """
+        level = self.centre / self.scale
+        was_positive = (level > self.below[-1] * (1 + ROUNDING)) & (level < _NEARLY_LINEAR)
+        ratios = (1 + scores * self.scale / reference).clamp(DEEPEST_FALL, FARTHEST)
+        return (level * ratios.log()).where(was_positive & (reference > 0), scores)
 
     def frequency(self, readings: Tensor) -> Tensor:
         """The share of history that had this value, up to rounding."""
@@ -94,12 +109,13 @@ class Profile(Part):
         It falls with the length for noise, and grows for a series that drifts. The mean of the two
         variances is exact both for white noise and for a random walk.
         """
-        lengths = torch.stack([rows, earlier_rows]).clamp(HORIZONS[0], HORIZONS[-1])
-        places = lengths.log() / math.log(HORIZONS[1])
-        horizons = torch.arange(len(HORIZONS), device=rows.device).view(-1, 1, 1)
-        weights = (1 - (places.unsqueeze(2) - horizons).abs()).relu()
-        variances = (2 * (weights * (self.wander / self.scale).log()).sum(dim=2)).exp()
+        log_variances = 2 * (self.wander / self.scale).log()
+        variances = at_horizon(log_variances, torch.stack([rows, earlier_rows])).exp()
         return variances.mean(dim=0).sqrt() * self.scale
+
+    def spikes_in(self, rows: Tensor) -> Tensor:
+        """The size of the spikes that a window of this length often has."""
+        return at_horizon(self.spikes.log(), rows).exp()
 
     def is_shared(self) -> Tensor:
         """`[measurements]`: whether several nodes have it."""
@@ -108,3 +124,11 @@ class Profile(Part):
     def skew(self) -> Tensor:
         """Above 0 where the upper tail is the longer."""
         return ((1 + self.above[1]) / (1 + self.below[1])).log()
+
+
+def at_horizon(values: Tensor, rows: Tensor) -> Tensor:
+    """`values`, `[horizons, nodes, measurements]`, interpolated for windows of so many `rows`."""
+    places = rows.clamp(HORIZONS[0], HORIZONS[-1]).log() / math.log(HORIZONS[1])
+    horizons = torch.arange(len(HORIZONS), device=rows.device).view(-1, 1, 1)
+    weights = (1 - (places.unsqueeze(-3) - horizons).abs()).relu()
+    return (weights * values).sum(dim=-3)

@@ -16,6 +16,8 @@ class SeriesRegression(nn.Module):
     """`[places, nodes, measurements]`: positions among all the series."""
     slopes: Tensor
     """The same shape, and 0 where a series has fewer predictors."""
+    mean: Tensor
+    """Of history's z-scores, with outliers clipped."""
     unexplained: Tensor
     """The spread of the z-score around its prediction."""
 
@@ -24,6 +26,7 @@ class SeriesRegression(nn.Module):
         shape = places, nodes, measurements
         self.register_buffer("predictors", torch.zeros(shape, dtype=torch.int64))
         self.register_buffer("slopes", torch.zeros(shape))
+        self.register_buffer("mean", torch.zeros(nodes, measurements))
         self.register_buffer("unexplained", torch.ones(nodes, measurements))
 
     def forward(self, scores: Tensor) -> tuple[Tensor, Tensor]:

@@ -38,7 +38,8 @@ class SeriesFeatures:
         """From 0 to 1, as the series has surely moved."""
         squares = (2 * changes.evidence).exp() - 1
         messages = stacked([squares, changes.moved, self.clear, changes.judged.float()]) * linked
-        sums = stacked(relatives(messages.permute(2, 0, 1, 3).contiguous()))
+        by_node = messages.permute(2, 0, 1, 3)
+        sums = relatives(by_node.flatten(1)).view(-1, *by_node.shape)
         squares, self._moves, clear, judged = sums.permute(2, 0, 3, 1, 4) * linked
         self.at_relatives = (1 + squares).log() / 2
         """`[kinds, ...]`: the evidence in the same measurement at each kind of relative."""
@@ -103,9 +104,7 @@ class SeriesFeatures:
         direction = (direction / 3).tanh()
         lengths = stacked([changes.now.readings, changes.before.readings]).clamp(max=LONG_WINDOW)
         length, earlier_length = 2 * lengths / (2 + lengths)
-        judged = 1 + changes.judged.float().sum(dim=1, keepdim=True)
-        typical = stacked([evidence, changes.silence]).sum(dim=2, keepdim=True) / judged
-        typical_evidence, typical_silence = typical.expand(-1, *evidence.shape)
+        typical_evidence, typical_silence = changes.typical.expand(-1, *evidence.shape)
         return {
             "evidence": evidence,
             "alerted measurement": watched.expand_as(evidence),

@@ -37,7 +37,8 @@ class Tracer(IncidentGnn):
         So a node shares its probability with the parents that moved far in another measurement.
         """
         linked = features.linked[..., 0]
-        evidence = (features.changes.rare_evidence * features.unwatched).amax(dim=2)
+        own = features.changes.rare_evidence - features.changes.common_evidence
+        evidence = (own * features.unwatched).amax(dim=2)
         odds = (_STEEPNESS * (evidence - _EVEN_ODDS)).exp() * features.busy.square() * linked
         return self.parents.handed(traced, odds, linked)
 

@@ -125,6 +125,31 @@ def test_an_unnoted_incident_in_history_does_not_hide_the_next_one():
     np.testing.assert_allclose(changes_of(history, window + 40, window).anomaly, clean, rtol=0.1)
 
 
+def test_spikes_that_history_often_had_count_for_less_than_a_smaller_change_that_lasts():
+    history, window = noise(1200, 4, 1), noise(1, 100, 4, 1, seed=1)
+    history[::150, :2] += 300
+    window[0, 40, [0, 2]] += 300
+    window[0, :, 1] += 30
+    evidence = changes_of(history, window, noise(1, 100, 4, 1, seed=2)).evidence
+    usual_spike, lasting, new_spike, _ = evidence.flatten()
+    assert usual_spike < 1.2 < 2 < lasting < new_spike
+
+
+def test_a_count_that_seldom_changes_is_not_explained_by_unrelated_parents():
+    history = noise(400, 4, 1)
+    history[:, 1, 0] = 6.0 + (torch.arange(400) % 45 == 0)
+    assert fit_profile(CHAIN, History.of(history)).on_parents.unexplained[1] == 1
+
+
+def test_a_gauge_that_reads_half_is_as_strange_at_low_flow_as_at_high():
+    history = ((noise(600, 1, 1, seed=3) - 50) + 0.1 * (noise(600, 4, 1) - 50)).exp()
+    window = torch.tensor([0.3, 5.0]).view(2, 1, 1, 1).repeat(1, 1, 4, 1)
+    window[:, :, 2] /= 2
+    residuals = changes_of(history, window, window * NAN).residuals[1, :, :, 0]
+    assert residuals.argmax(dim=1).tolist() == [2, 2]
+    np.testing.assert_allclose(residuals[:, 2], np.log(2) / (0.1 * (4 / 3) ** 0.5), rtol=0.15)
+
+
 def test_the_onset_tells_a_small_cause_from_its_large_and_later_effect():
     window = noise(1, 30, 4, 1, seed=1)
     window[0, 6:, 2] += 9
@@ -158,6 +183,13 @@ def test_the_trace_is_handed_back_to_a_parent_that_may_hide_the_fault(wait, meas
     assert handed_back(CHAIN, history, window, [0, 1, 0, 0])[0] == pytest.approx(share, abs=0.02)
 
 
+def test_a_change_of_load_at_every_node_hands_nothing_back():
+    window = noise(1, 5, 4, 2, seed=1)
+    window[0, :, 1:, 0] += 50
+    window[..., 1] *= 3
+    assert handed_back(CHAIN, noise(200, 4, 2), window, [0, 1, 0, 0])[1] > 0.9
+
+
 def test_a_node_keeps_the_blame_for_what_does_not_travel():
     window = noise(1, 5, 4, 2, seed=1)
     window[0, :, 1, 1] += 500
@@ -183,13 +215,15 @@ def test_a_series_that_parts_from_its_parent_has_evidence_within_its_usual_range
     ]
 
 
-@pytest.mark.parametrize(("rows", "moved", "sign"), [(3, 1, -1), (3, 3, 0), (1, 1, 0), (20, 15, 1)])
+@pytest.mark.parametrize(
+    ("rows", "moved", "sign"), [(3, 1, -1), (60, 1, -1), (3, 3, 0), (1, 1, 0), (20, 15, 1)]
+)
 def test_a_lasting_change_adds_to_the_alarm_and_a_spike_takes_from_it(rows, moved, sign):
     window = noise(1, rows, 4, 2, seed=1)
     window[0, :moved, 1, 0] += 60
     changes = changes_of(noise(200, 4, 2), window, noise(1, 20, 4, 2, seed=2))
     features = NodeFeatures(changes, Relatives(CHAIN), torch.zeros(1, 4), torch.zeros(1, 2))
-    assert persistence(features, torch.zeros(1, 1)).trunc().sign() == sign
+    assert persistence(features).trunc().sign() == sign
 
 
 def test_a_stray_event_in_a_counter_counts_for_less_than_a_run_of_them():

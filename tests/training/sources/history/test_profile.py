@@ -55,7 +55,9 @@ def test_residuals_are_standard_whether_or_not_a_parent_is_missing():
     for gaps in ([], [0], [0, 1]):
         readings = history.clone()
         readings[:, gaps] = NAN
-        residuals = profile.on_parents.residual(profile(readings[..., None]) - profile.mean)[:, 2]
+        residuals = profile.on_parents.residual(
+            profile(readings[..., None]) - profile.on_parents.mean
+        )[:, 2]
         assert residuals.std() == pytest.approx(1, abs=0.1)
 
 
