@@ -19,7 +19,12 @@ from upriver.training.core.machine import usable_cores
 from upriver.training.core.memory import processes_that_fit
 from upriver.training.core.progress import Progress, progress_bar
 from upriver.training.core.rows import Rows
-from upriver.training.core.workers import Workers, has_spare_core
+from upriver.training.core.workers import (
+    Workers,
+    early_worker_is_starting,
+    has_spare_core,
+    in_worker,
+)
 from upriver.training.options import TrainingOptions
 
 Result = TypeVar("Result")
@@ -65,7 +70,11 @@ def run_both(
     """`own` runs in this process. So does `job` afterwards, unless a worker has taken it."""
     if not has_spare_core() or len(structure) >= FEWEST_NODES_FOR_THREADS:
         return own(), job()
-    with Workers(_unpickled_result, [cloudpickle.dumps(job)], 1) as workers:
+    pickled_job = cloudpickle.dumps(job)
+    if early_worker_is_starting():
+        future = in_worker(partial(_unpickled_result, pickled_job))
+        return own(), future.result()
+    with Workers(_unpickled_result, [pickled_job], 1) as workers:
         first = own()
         if list(workers.left_over()):
             return first, job()

@@ -5,7 +5,6 @@ A worker needs seconds to import torch, so this process works meanwhile, and may
 """
 
 import atexit
-import gc
 import os
 import signal
 import threading
@@ -13,7 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from importlib import import_module
+from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 import loky
@@ -30,6 +29,10 @@ _IDLE_SECONDS = 60
 # With this much, one worker is started whatever the job's size.
 _AMPLE_MEMORY = 4e9
 
+# A pool for each worker: one shared pool could grow only by waiting for the work that it has.
+_pools: dict[int, loky.ProcessPoolExecutor] = {}
+_early_starts: list[Future[None]] = []
+
 
 def has_spare_core() -> bool:
     return usable_cores() > 1 and usable_memory() >= _AMPLE_MEMORY
@@ -41,15 +44,33 @@ def early_worker() -> Iterator[None]:
     if not has_spare_core():
         yield
         return
-    pool = _pool(1)
-    started = pool.submit(_import_exporter)
+    _early_starts.append(started := in_worker(_prepare_exporter))
     try:
         yield
     except BaseException:
-        pool.shutdown(kill_workers=True)
+        _stop_workers(kill=True)
         raise
     # One that has exported holds a semaphore, which only its own exit releases.
-    pool.shutdown(kill_workers=not started.done())
+    _stop_workers(kill=not started.done())
+
+
+def early_worker_is_starting() -> bool:
+    """If so, it is still nearer to being able to export than this process is."""
+    return not all(started.done() for started in _early_starts)
+
+
+def in_worker(work: Callable[[], Result], number: int = 0) -> Future[Result]:
+    """The worker of that number is started, unless it is still running. The early one is 0."""
+    if number not in _pools:
+        _pools[number] = loky.ProcessPoolExecutor(
+            1, timeout=_IDLE_SECONDS, initializer=_start, initargs=(os.getpid(),)
+        )
+    try:
+        future: Future[Result] = _pools[number].submit(work)
+    except loky.BrokenProcessPool:  # it was killed while idle
+        del _pools[number]
+        return in_worker(work, number)
+    return future
 
 
 class Workers(Generic[Trial, Result]):
@@ -64,18 +85,19 @@ class Workers(Generic[Trial, Result]):
         """Complete once `left_over` has ended."""
 
     def __enter__(self) -> Self:
-        self._pool = _pool(self._count)
-        self._ready = [self._pool.submit(int) for _ in range(self._count)]
-        for ready in self._ready:
-            threading.Thread(target=self._feed, args=(ready,), daemon=True).start()
+        self._ready = [in_worker(int, number) for number in range(self._count)]
+        for number in range(self._count):
+            threading.Thread(target=self._feed, args=(number,), daemon=True).start()
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         with self._lock:
             self._waiting.clear()
-        # The interpreter would wait at its exit for workers that are still starting.
-        if error is not None or not any(ready.done() for ready in self._ready):
-            self._pool.shutdown(kill_workers=True)
+        for number, ready in enumerate(self._ready):
+            is_useful = ready.done() or (number == 0 and early_worker_is_starting())
+            # The interpreter would wait at its exit for workers that are still starting.
+            if (error is not None or not is_useful) and (pool := _pools.pop(number, None)):
+                pool.shutdown(kill_workers=True)
 
     def left_over(self) -> Iterator[Trial]:
         """The trials that no worker has taken by the time that the caller asks for the next."""
@@ -85,35 +107,37 @@ class Workers(Generic[Trial, Result]):
                     trial = self._waiting.popleft()
                 yield trial
 
-    def _feed(self, latest: Future[object] | Future[Result]) -> None:
+    def _feed(self, number: int) -> None:
+        latest: Future[Any] = self._ready[number]
         while latest.exception() is None:
             with self._lock:
                 if not self._waiting:
                     return
                 trial = self._waiting.popleft()
-                latest = self.taken[trial] = self._pool.submit(self._function, trial)
+                latest = self.taken[trial] = in_worker(partial(self._function, trial), number)
 
 
-def _pool(count: int) -> Any:
-    """Workers that are still running are used again."""
-    return loky.get_reusable_executor(
-        count, timeout=_IDLE_SECONDS, initializer=_start, initargs=(os.getpid(),)
-    )
+def _stop_workers(kill: bool) -> None:
+    while _pools:
+        _pools.popitem()[1].shutdown(kill_workers=kill)
 
 
 def _start(caller: int) -> None:
     threading.Thread(target=_exit_after, args=(caller,), daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller answers Ctrl-C for all
-    atexit.register(gc.freeze)  # the caller waits for this process to end
+    # The caller waits for this process to end, and torch takes a fifth of a second to unload.
+    atexit.register(os._exit, 0)
     with lasting_imports():
         import torch
 
         torch.optim.Adam([torch.zeros(1)])  # the first optimiser imports torch's compiler
 
 
-def _import_exporter() -> None:
+def _prepare_exporter() -> None:
     with lasting_imports():
-        import_module("upriver.training.export.bundle")
+        from upriver.training.export.bundle import import_exporter
+
+        import_exporter()
 
 
 def _exit_after(caller: int) -> None:

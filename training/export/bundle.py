@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 
 import onnx_ir
 import onnxscript.optimizer
@@ -109,6 +110,12 @@ def to_onnx(
             "lower `width` or `layers`"
         )
     return bytes(onnx_ir.to_proto(model).SerializeToString())
+
+
+def import_exporter() -> None:
+    """Import now what the first export would: half a second's worth."""
+    import_module("onnxscript.function_libs.torch_lib.ops")
+    torch.export.export(nn.Identity(), (torch.zeros(1),))
 
 
 def _simplify(model: onnx_ir.Model) -> None:

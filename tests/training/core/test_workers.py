@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -27,7 +28,7 @@ from upriver.training.core import workers
 
 workers.has_spare_core = lambda: True
 with workers.early_worker():
-    workers._pool(1).submit(lambda: setattr(sys, "lock", multiprocessing.RLock())).result()
+    workers.in_worker(lambda: setattr(sys, "lock", multiprocessing.RLock())).result()
 """
 
 
@@ -44,9 +45,19 @@ def test_a_busy_worker_ends_with_a_caller_that_was_killed(tmp_path):
 def test_an_early_worker_is_ended_when_the_work_fails(monkeypatch):
     monkeypatch.setattr(workers, "has_spare_core", lambda: True)
     with suppress(KeyError), workers.early_worker():
-        worker = psutil.Process(workers._pool(1).submit(os.getpid).result())
+        worker = psutil.Process(workers.in_worker(os.getpid).result())
         raise KeyError
     assert not worker.is_running()
+
+
+def test_more_workers_start_without_waiting_for_the_early_one(monkeypatch):
+    monkeypatch.setattr(workers, "has_spare_core", lambda: True)
+    monkeypatch.setattr(workers, "_prepare_exporter", signal.pause)
+    with workers.early_worker():
+        with workers.Workers(abs, [-1], 2) as both:
+            assert list(both.left_over()) == [-1]
+        assert workers.early_worker_is_starting()  # spared, since it is to export
+    assert not workers.early_worker_is_starting()
 
 
 def test_an_early_worker_gives_back_its_semaphores(tmp_path):
