@@ -5,7 +5,7 @@ ONNX Runtime's `ScatterND` copies its whole input each time, and loses sums on s
 """
 
 from functools import cache
-from itertools import accumulate, count
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -76,14 +76,14 @@ def _sweep(op: _Writer, plan: SlotPlan, values: Value) -> Value:
             slots = _with_zeros(op, slots, 1)
         result = op("Concat", *(_total(op, slots, chunk) for chunk in plan.chunks), axis=1)
     else:
-        sizes = [chunk.sources.shape[1] for chunk in plan.chunks]
-        slots = _with_zeros(op, slots, 1 + sum(sizes))
-        for chunk, first in zip(
-            plan.chunks, accumulate(sizes, initial=plan.inputs + 1), strict=False
-        ):
-            slots = op("TensorScatter", slots, _total(op, slots, chunk), [first], axis=1)
+        free = plan.inputs + 1
+        slots = _with_zeros(op, slots, 1 + sum(chunk.rows for chunk in plan.chunks))
+        for chunk in plan.chunks:
+            slots = op("TensorScatter", slots, _total(op, slots, chunk), [free], axis=1)
+            free += chunk.rows
         result = _rows(op, slots, plan.answer)
-    return op("Squeeze", result, [0])
+    result = op("Squeeze", result, [0])
+    return op("Sub", values, result) if plan.is_subtracted else result
 
 
 def _with_zeros(op: _Writer, slots: Value, rows: int) -> Value:

@@ -6,14 +6,15 @@ next free slot.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array, eye_array
 
 from upriver.models.arrays import Floats, Indices
 from upriver.models.graph.reach import Matrix
-from upriver.models.graph.schedule import Schedule
+from upriver.models.graph.schedule import Schedule, product_schedule
 
 Slots = NDArray[np.int32]
 
@@ -35,6 +36,10 @@ class Chunk:
     weights: Floats
     """`[degree, rows]`, or `[degree]` if the rows share them. Only then is the zero slot read."""
 
+    @property
+    def rows(self) -> int:
+        return int(self.sources.shape[1])
+
 
 @dataclass(frozen=True)
 class SlotPlan:
@@ -42,9 +47,20 @@ class SlotPlan:
     chunks: list[Chunk]
     answer: Slots | None
     """The slot of each row of the result. None if that is just the chunks, which need no slots."""
+    is_subtracted: bool = False
+    """Whether those rows are then taken from the input's."""
 
 
 def plan_slots(schedule: Schedule) -> SlotPlan:
+    """`B x` is planned as `x - A x`, so that no row has to gather itself."""
+    results, inputs = schedule.matrix.shape
+    if schedule.rows is None and results == inputs and (schedule.matrix.diagonal() == 1).all():
+        adjacency = csr_array(eye_array(inputs, dtype=np.float32) - schedule.matrix)
+        return replace(_planned(product_schedule(adjacency)), is_subtracted=True)
+    return _planned(schedule)
+
+
+def _planned(schedule: Schedule) -> SlotPlan:
     matrix, rows = schedule.matrix, schedule.rows
     inputs = matrix.shape[1]
     degrees = np.diff(matrix.indptr)
