@@ -131,7 +131,7 @@ class Computed(torch.nn.Module):
 
 
 def with_respelled_operators(signal):
-    cube = signal.unflatten(1, (2, 3)).movedim(-1, 0).flatten(1).T.reshape(-1, 6)
+    cube = signal.unflatten(1, (2, 3)).mT.movedim(-1, 0).flatten(1).T.reshape(-1, 6)
     marks = ((signal > 0) & (signal < 1) | (signal < -1)).float() + (
         signal.long() & (2 * signal).long()
     )

@@ -58,6 +58,8 @@ def _respell(call: Node) -> None:
     match call.target, call.args:
         case aten.numpy_T.default, (Node() as values,):
             call.target, call.args = aten.permute.default, (values, _axes_of(values)[::-1])
+        case aten.mT.default, (values,):  # which the exporter would make an `Einsum`
+            call.target, call.args = aten.transpose.int, (values, -2, -1)
         case aten.movedim.int, (Node() as values, int(source), int(destination)):
             axes = _axes_of(values)
             axes.insert(axes[destination], axes.pop(source))
