@@ -7,8 +7,8 @@ from upriver.models.data.statistics import Series
 # A reading has left its level when it is this many spreads away, and this share of the peak.
 _SPREADS_AWAY = 2.0
 _SHARE_OF_PEAK = 0.1
-# Without a baseline, the first third of a window stands in for one.
-_FIRST_PART = 3
+FIRST_PART = 3
+"""Without a baseline, the first third of a window stands in for one."""
 # Failing that, so many rows do, for a change of so many typical steps.
 _FIRST_ROWS, _CLEAR_STEPS = 2, 8
 # Noise has widened if so many rows stray so many times further, and to each side of the level.
@@ -16,7 +16,7 @@ _FEWEST_FOR_NOISE, _LEAST_NOISE_RATIO, _LEAST_SHARE_ON_A_SIDE = 6, 2.0, 0.15
 
 
 def early_rows(values: Series) -> Series:
-    return values[: max(1, len(values) // _FIRST_PART)]
+    return values[: max(1, len(values) // FIRST_PART)]
 
 
 def middle(values: Series) -> np.floating:

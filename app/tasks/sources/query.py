@@ -14,6 +14,7 @@ from upriver.app.tasks.sources.answer import Sources
 from upriver.app.tasks.sources.findings import Finding, finding, silent_throughout
 from upriver.app.tasks.sources.new_services import NewServices, new_names
 from upriver.app.tasks.sources.observed import Observed
+from upriver.app.tasks.sources.own_baselines import OwnBaselines
 from upriver.app.tasks.sources.silence import silent_measurement
 from upriver.app.tasks.sources.upstream import NodeRanking, narrowed, softmax
 from upriver.models.arrays import Floats, Mask
@@ -67,10 +68,13 @@ class SourceQuery:
         self.inputs = self._inputs()
         if self._new:
             self.inputs = self._new.with_copies(self.inputs, check)
+        self._own_baselines = OwnBaselines.of(self.inputs)
+        if self._own_baselines:
+            self.inputs = self._own_baselines.with_copies(self.inputs)
         self.rows = len(self.inputs[model.input_names[0]])
 
     def answer(self, outputs: list[Floats]) -> Sources:
-        asked, named = self._asked, dict(zip(self.outputs, outputs, strict=True))
+        asked, named = self._asked, self._named(outputs)
         ranking, evidence = self._ranking(named), named.get("evidence")
         if self._new and evidence is not None:
             evidence = self._new.gathered(evidence, 0)
@@ -100,6 +104,12 @@ class SourceQuery:
         if asked.explain:
             self._explain(sources, named)
         return sources
+
+    def _named(self, outputs: list[Floats]) -> dict[str, Floats]:
+        named = dict(zip(self.outputs, outputs, strict=True))
+        if self._own_baselines:
+            return self._own_baselines.merged(named, self._model.manifest.multiple_sources)
+        return named
 
     def _unusual(self, probability: Floats) -> Mask:
         unusual = probability[:, 0] >= _LIKELY

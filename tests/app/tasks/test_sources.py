@@ -337,6 +337,18 @@ def test_the_set_of_a_clear_answer_is_not_filled_with_nodes_that_did_not_move(lo
     assert answer.source_set[likely].sum(axis=1).max() == 1
 
 
+def test_a_window_with_no_baseline_is_also_compared_with_its_own_first_rows(load):
+    model = load(measurements=["ms"])
+    stale, begins = [USUAL + 50] * 6, [USUAL] * 2 + [USUAL + 60] * 4
+    windows = [{"brook": stale, "river": begins}, {"brook": stale, "river": [USUAL] * 6}]
+    answer = model.sources(windows=windows)
+    assert [answer.ranking(row)[0][0] for row in range(2)] == ["river", "brook"]
+    alone = model.sources(window=windows[0])
+    np.testing.assert_array_equal(alone.probabilities[0], answer.probabilities[0])
+    given = model.sources(window=windows[0], baseline={"brook": [USUAL], "river": [USUAL]})
+    assert given.ranking()[0][0] == "brook"
+
+
 def test_predict_and_evaluate_read_the_same_incidents(tmp_path, monkeypatch):
     tables = {
         "cpu": "incident,time,node,cpu\na,1,brook,2\na,2,brook,9\n"

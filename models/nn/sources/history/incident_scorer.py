@@ -4,12 +4,14 @@ import torch
 from torch import Tensor
 
 from upriver.models.data.tensors import ANY, Signature, TensorSpec
+from upriver.models.nn.operators.relatives import Relatives
 from upriver.models.nn.sources.history.changes import SeriesChanges
 from upriver.models.nn.sources.history.incident_gnn import IncidentGnn
 from upriver.models.nn.sources.history.mixture import Mixture
 from upriver.models.nn.sources.history.node_features import NodeFeatures, evidence_at_the_alert
 from upriver.models.nn.sources.history.persistence import persistence
 from upriver.models.nn.sources.history.profile import HORIZONS, Profile, at_horizon
+from upriver.models.nn.sources.history.series_features import share_explained
 from upriver.models.nn.sources.history.tracer import Tracer
 from upriver.models.nn.sources.network import SourceScorer
 
@@ -17,6 +19,8 @@ from upriver.models.nn.sources.network import SourceScorer
 _NO_DATA = 100.0
 # In evidence: a series below this raised no alert.
 _ALARMING = 1.2
+# The power of the share that one source explains, for each unit of evidence that most nodes have.
+_FOR_COMMON_EVIDENCE = 3
 
 
 class IncidentScorer(SourceScorer):
@@ -80,7 +84,9 @@ class IncidentScorer(SourceScorer):
         gaps = torch.where(self.ignored & (new == 0), torch.nan, 0.0)[:, None, :, None]
         changes = SeriesChanges(profile, window + gaps, baseline + gaps, new)
         if tracer:
-            alerted_measurement = _named_or_guessed(alerted_measurement, alerted, changes)
+            guessed = _likeliest_alerted(alerted, changes, gnn.shared.relatives)
+            is_named = alerted_measurement.amax(dim=1, keepdim=True) > 0
+            alerted_measurement = alerted_measurement.where(is_named, guessed)
         features = NodeFeatures(changes, gnn.shared.relatives, alerted, alerted_measurement)
         outputs = gnn(features.of_all())
         scores, evidence = outputs[:, :-1], outputs[:, -1:]
@@ -93,10 +99,14 @@ class IncidentScorer(SourceScorer):
         return scores, evidence, changes.evidence, changes.causes()
 
 
-def _named_or_guessed(named: Tensor, alerted: Tensor, changes: SeriesChanges) -> Tensor:
-    """An alert that names no measurement is taken to watch what moved there, and most widely."""
+def _likeliest_alerted(alerted: Tensor, changes: SeriesChanges, relatives: Relatives) -> Tensor:
+    """`[batch, measurements]`: 1 for the one that moved at the alert and most widely, if any did.
+
+    One that moved at most nodes, and so where no one source reaches, is load and counts for little.
+    """
     at_the_alert = evidence_at_the_alert(changes.evidence, alerted)
     reached = (changes.evidence.minimum(at_the_alert) - _ALARMING).relu().sqrt()
-    breadth = reached.sum(dim=1) - reached.amax(dim=1)
-    guessed = (breadth >= breadth.amax(dim=1, keepdim=True)) & (breadth > 0)
-    return named.where(named.amax(dim=1, keepdim=True) > 0, guessed.float())
+    explained = share_explained(changes.evidence, relatives, (~changes.new).float()).amax(dim=1)
+    weight = explained ** (_FOR_COMMON_EVIDENCE * changes.common_evidence.squeeze(1))
+    breadth = (reached.sum(dim=1) - reached.amax(dim=1)) * weight
+    return ((breadth >= breadth.amax(dim=1, keepdim=True)) & (breadth > 0)).float()

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from upriver.models.nn.sources.history.baseline import without_the_onset
 from upriver.models.nn.sources.history.profile import DEEPEST_FALL, Profile
 from upriver.models.nn.sources.history.window_summary import LONG_WINDOW, SHORT_WINDOW, summarise
 
@@ -27,7 +28,8 @@ class SeriesMoves:
     """
 
     def __init__(self, profile: Profile, window: Tensor, baseline: Tensor, new: Tensor) -> None:
-        now, before = summarise(window), summarise(baseline)
+        now = summarise(window)
+        before = summarise(without_the_onset(baseline, now, profile))
         self.profile, self.window, self.now, self.before = profile, window, now, before
         self.new = new.unsqueeze(2) > 0
         self.known = (profile.count > 0) & ~self.new

@@ -150,6 +150,18 @@ def test_a_gauge_that_reads_half_is_as_strange_at_low_flow_as_at_high():
     np.testing.assert_allclose(residuals[:, 2], np.log(2) / (0.1 * (4 / 3) ** 0.5), rtol=0.15)
 
 
+@pytest.mark.parametrize(("earlier", "faulty"), [(2, 1), (4, 1), (40, 3), (40, 20)])
+@pytest.mark.parametrize("size", [-30, 30, 1_000])
+def test_a_baseline_may_end_with_the_first_rows_of_the_fault(earlier, faulty, size):
+    history, window, baseline = noise(300, 4, 1), noise(1, 9, 4, 1, seed=1), noise(1, earlier, 4, 1)
+    window[:, :, 1] += size
+    baseline[:, -faulty:, 1] += size
+    found, wanted = (
+        changes_of(history, window, rows) for rows in (baseline, baseline[:, :-faulty])
+    )
+    assert found.evidence[0, 1] == pytest.approx(wanted.evidence[0, 1].item(), abs=0.01)
+
+
 def test_the_onset_tells_a_small_cause_from_its_large_and_later_effect():
     window = noise(1, 30, 4, 1, seed=1)
     window[0, 6:, 2] += 9

@@ -57,6 +57,15 @@ def test_traces_a_fault_in_the_measurement_of_the_alert(model):
     assert share_right(ask(model, of_kind("errors"), "errors"), of_kind("errors")) >= 5 / 6
 
 
+def test_an_unnamed_measurement_is_guessed_though_the_load_has_tripled(model):
+    busier = np.where(np.array(MEASUREMENTS) == "requests", 3, 1).astype(np.float32)
+    incidents = [
+        replace(one, during=replace(one.during, values=one.during.values * busier))
+        for one in of_kind("errors")
+    ]
+    assert share_right(ask(model, incidents), incidents) >= 5 / 6
+
+
 def test_a_slow_link_is_the_callee_s_though_only_its_callers_are_slow(model):
     assert share_right(ask(model, of_kind("delay"), "latency"), of_kind("delay")) >= 5 / 6
 
