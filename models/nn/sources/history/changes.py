@@ -16,8 +16,8 @@ _ORDINARY = 0.7
 _SHORT_SILENCE = 2.0
 # In spreads: a measurement whose rare jumps are larger than this is spiky.
 _ORDINARY_JUMP = 8.0
-# What a move as large as the series' own `jump` counts as, at most.
-_SPREADS_IN_A_JUMP = 8.0
+# The most that one row counts as if it has moved by the `pooled_jump`, and in evidence each other.
+_SPREADS_IN_A_JUMP, _FOR_A_FURTHER_ROW = 2.0, 2.5
 # A share of history, and the most that a counter's events count as if they fill the window.
 _NEARLY_ALWAYS, _SPREADS_FROM_ZERO = 0.97, 600.0
 # Against the series' own move.
@@ -44,8 +44,8 @@ class SeriesChanges(SeriesMoves):
         """`[2, ...]`: how far it lies from what its parents predict, and what any nodes do."""
         # Where a series follows its parents closely, it can break away within its usual range.
         closeness = (1 - profile.on_parents.unexplained / _LOOSE).clamp(min=0).sqrt()
-        self._broken = (self.residuals[0] * closeness).clamp(max=_MOST_BROKEN) / spikiness
-        spreads = spreads.maximum(self._broken)
+        broken = (self.residuals[0] * closeness).clamp(max=_MOST_BROKEN) / spikiness
+        spreads = spreads.maximum(broken)
         self.evidence = (1 + spreads.minimum(self._most_from_zero())).log()
         """The log of 1 and the spreads moved, less where history often saw such moves."""
         self.evidence = self.evidence.maximum(self._of_silence)
@@ -63,10 +63,13 @@ class SeriesChanges(SeriesMoves):
 
     @cached_property
     def rare_evidence(self) -> Tensor:
-        """The `evidence`, but little for a short gap, or a move like the series' own rare jumps."""
-        most = (1 + _SPREADS_IN_A_JUMP * self.moved / self.profile.jump + self._broken).log()
-        most = most.maximum(self._of_silence - _SHORT_SILENCE)
-        return self.evidence.minimum(most).where(self.known, self.evidence)
+        """The `evidence`, but little for a short gap, or a brief jump as some node often has."""
+        now, reference = self.now, self.reference
+        farthest = torch.maximum(now.highest - reference, reference - now.lowest)
+        rows = now.readings * self.move.abs() / farthest.clamp(min=TINY)
+        jumps = self.pooled / self.profile.pooled_jump.clamp(min=1)
+        most = (1 + _SPREADS_IN_A_JUMP * jumps).log() + _FOR_A_FURTHER_ROW * (rows - 1).relu()
+        return self.evidence.minimum(most.maximum(self._of_silence - _SHORT_SILENCE))
 
     def _spikiness(self) -> Tensor:
         """What divides a move in a measurement that often spikes, unless it is a new level."""

@@ -238,6 +238,14 @@ def test_a_lasting_change_adds_to_the_alarm_and_a_spike_takes_from_it(rows, move
     assert persistence(features).trunc().sign() == sign
 
 
+def test_an_event_that_some_node_often_has_is_rare_only_if_it_lasts():
+    history = (noise(500, 4, 1) > 52.5).float()
+    window = torch.zeros(1, 3, 4, 1)
+    window[0, 1, 0] = window[0, :, 1] = 1
+    brief, lasting, *_ = changes_of(history, window, 0 * window).rare_evidence.flatten()
+    assert brief < 1.2 < 4 < lasting
+
+
 def test_a_stray_event_in_a_counter_counts_for_less_than_a_run_of_them():
     window = torch.zeros(1, 20, 4, 1)
     window[0, 7, 0] = window[0, 5:, 1] = 1
