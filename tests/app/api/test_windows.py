@@ -117,10 +117,16 @@ def test_no_odd_window_earns_a_500(server):
 def test_a_long_binary_window_is_read_whole(post, rows):
     window = np.full((1, rows, 4, 2), USUAL, np.float32)
     window[0, -1, 1, 0] += 3 * rows
-    tensor = {"name": "window", "shape": window.shape, "datatype": "FP32"}
-    head = json.dumps({"inputs": [tensor | {"parameters": {"binary_data_size": window.nbytes}}]})
+    given = {"baseline": window[:, :1], "window": window}
+    tensors = [
+        {"name": name, "shape": values.shape, "datatype": "FP32"}
+        | {"parameters": {"binary_data_size": values.nbytes}}
+        for name, values in given.items()
+    ]
+    head = json.dumps({"inputs": tensors}).encode()
     headers = {"inference-header-content-length": str(len(head))}
-    answer = post("/v2/models/shop/infer", content=head.encode() + window.data, headers=headers)
+    content = head + b"".join(values.tobytes() for values in given.values())
+    answer = post("/v2/models/shop/infer", content=content, headers=headers)
     odds = np.exp([0, 3, 0, 0])
     assert answer.json()["outputs"][0]["data"] == pytest.approx(odds / odds.sum(), rel=0.01)
 
