@@ -34,8 +34,6 @@ _FAINTEST = 1e-4
 # A series has a direction if so many times as many events move it that way, by so many thresholds.
 _ONE_WAY, _CLEAR = 5, 1.5
 _MIXTURE_ROUNDS = 30
-# In readings after the first sensor moved.
-_LATEST_CUT = 4
 
 
 def train_on_series(
@@ -59,15 +57,11 @@ def train_on_series(
     split = split_labelled(Examples(summaries, labels.astype(np.float32)), options, unknown)
     validation, test = (Cases([windows[x]], sources[x]) for x in (split.validation, split.test))
 
-    cut_features = predict(timing, _cut_late(timing, windows, options.seed))
-    is_cut = (cut_features != features).any(dim=1) & (cut_features[:, -1] > 0)
-
     def grown_on(*parts: Indices) -> TimingScorer:
         rows = np.concatenate(parts)
-        again = rows[is_cut[rows].numpy()]
-        both = torch.cat([features[rows], cut_features[again]])
-        forest = grow_forest(structure, both, sources[np.r_[rows, again]], options.seed)
-        return TimingScorer(timing, forest)
+        return TimingScorer(
+            timing, grow_forest(structure, features[rows], sources[rows], options.seed)
+        )
 
     scorer = grown_on(split.train)
     refitted = grown_on(split.train, split.validation)
@@ -113,14 +107,6 @@ def _fit_timing(structure: Structure, windows: Tensor) -> EventTiming:
     timing.threshold = faintest.maximum(_THRESHOLD_DEVIATIONS * noise.where(has_own_level, scatter))
     timing.direction = _direction(timing.changes(readings))
     return timing
-
-
-def _cut_late(timing: EventTiming, windows: Tensor, seed: int) -> Tensor:
-    """Each event as it would be if its record had begun just after the first sensor moved."""
-    moved = (timing.changes(windows.flatten(2)[:, :, timing.places]).abs() > 1).any(dim=2)
-    lateness = np.random.default_rng(seed).integers(_LATEST_CUT + 1, size=(len(windows), 1))
-    is_lost = (moved.cumsum(dim=1) > 0).cumsum(dim=1) <= torch.as_tensor(lateness)
-    return windows.where(~is_lost[:, :, None, None], torch.nan)
 
 
 def _direction(changes: Tensor) -> Tensor:
