@@ -38,7 +38,7 @@ def check_push(service: ServiceOptions, name: str) -> None:
         try:
             next(client.models(), None)
         except ServiceError as error:  # the service may yet be started
-            typer.echo(f"The upload will fail unless this is mended first: {error}", err=True)
+            typer.echo(f"The service cannot take the upload yet: {error}", err=True)
 
 
 def push_bundle(

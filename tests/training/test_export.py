@@ -85,6 +85,13 @@ def test_equal_weights_are_not_applied_row_by_row(shape):
     assert "BatchNormalization" not in operators_of(assert_same_answers(network, NODES))
 
 
+def test_a_users_own_export_of_a_sparse_product_is_right():
+    matrix = csr_array(random_array((NODES, NODES), density=0.002, rng=0))
+    values = torch.randn(NODES, 2)
+    program = torch.export.export(MatrixProduct(matrix), (values,))
+    np.testing.assert_allclose(program.module()(values), matrix @ values.numpy(), atol=1e-5)
+
+
 def test_a_sparse_dcn_is_right_on_several_threads():
     structure = Structure(shaped_dag("random", 10_000))
     network = randomised(Sum(Dcn(structure), Dcn(structure, transposed=True)))

@@ -24,6 +24,7 @@ from upriver.training.core.workers import (
     early_worker_is_starting,
     has_spare_core,
     in_worker,
+    result_or,
 )
 from upriver.training.options import TrainingOptions
 
@@ -60,7 +61,8 @@ def run_jobs(
         return {name: received(name, partial(next, pickled)) for name in jobs}
     with Workers(elsewhere, list(jobs), processes - 1) as workers:
         done = {name: here(name) for name in workers.left_over()}
-        done |= {name: received(name, future.result) for name, future in workers.taken.items()}
+        for name, future in workers.taken.items():
+            done[name] = received(name, partial(result_or, future, partial(elsewhere, name)))
     return {name: done[name] for name in jobs}
 
 
@@ -73,13 +75,13 @@ def run_both(
     pickled_job = cloudpickle.dumps(job)
     if early_worker_is_starting():
         future = in_worker(partial(_unpickled_result, pickled_job))
-        return own(), future.result()
+        return own(), result_or(future, job)
     with Workers(_unpickled_result, [pickled_job], 1) as workers:
         first = own()
         if list(workers.left_over()):
             return first, job()
         (future,) = workers.taken.values()
-        return first, future.result()
+        return first, result_or(future, job)
 
 
 def _unpickled_result(pickled_job: bytes) -> Any:

@@ -14,6 +14,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, Generic, Self, TypeVar
+from unittest.mock import patch
 
 import loky
 import psutil
@@ -28,6 +29,8 @@ Result = TypeVar("Result")
 _IDLE_SECONDS = 60
 # With this much, one worker is started whatever the job's size.
 _AMPLE_MEMORY = 4e9
+# Or a `signal.py` beside the data would be imported in place of Python's own.
+_SAFE_PATH = {"PYTHONSAFEPATH": "1"}
 
 # A pool for each worker: one shared pool could grow only by waiting for the work that it has.
 _pools: dict[int, loky.ProcessPoolExecutor] = {}
@@ -62,15 +65,21 @@ def early_worker_is_starting() -> bool:
 def in_worker(work: Callable[[], Result], number: int = 0) -> Future[Result]:
     """The worker of that number is started, unless it is still running. The early one is 0."""
     if number not in _pools:
-        _pools[number] = loky.ProcessPoolExecutor(
-            1, timeout=_IDLE_SECONDS, initializer=_start, initargs=(os.getpid(),)
-        )
+        _pools[number] = _new_pool()
     try:
         future: Future[Result] = _pools[number].submit(work)
     except loky.BrokenProcessPool:  # it was killed while idle
         del _pools[number]
         return in_worker(work, number)
     return future
+
+
+def result_or(future: Future[Result], again: Callable[[], Result]) -> Result:
+    """A worker may be killed, as for want of memory. The work is then done `again`, here."""
+    try:
+        return future.result()
+    except loky.BrokenProcessPool:
+        return again()
 
 
 class Workers(Generic[Trial, Result]):
@@ -115,6 +124,16 @@ class Workers(Generic[Trial, Result]):
                     return
                 trial = self._waiting.popleft()
                 latest = self.taken[trial] = in_worker(partial(self._function, trial), number)
+
+
+def _new_pool() -> loky.ProcessPoolExecutor:
+    """Resource trackers start with the first worker, and take no `env` but this process's."""
+    with patch.dict(os.environ, _SAFE_PATH):
+        pool = loky.ProcessPoolExecutor(
+            1, timeout=_IDLE_SECONDS, initializer=_start, initargs=(os.getpid(),), env=_SAFE_PATH
+        )
+        pool.submit(int)
+    return pool
 
 
 def _stop_workers(kill: bool) -> None:

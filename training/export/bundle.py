@@ -22,6 +22,7 @@ from upriver.models.bundle.runtime import replay_probes
 from upriver.models.data.tensors import ANY, TensorSpec
 from upriver.models.errors import InputError
 from upriver.models.nn.network import Network
+from upriver.models.nn.operators.sweep import sweeps_as_placeholders
 from upriver.models.nn.structure import Structure
 from upriver.training.export.neutral import drop_neutral_operators
 from upriver.training.export.scalars import match_scalar_ranks
@@ -87,7 +88,7 @@ def to_onnx(
         optimize=False,
         verbose=False,
     )
-    with _quiet_exporter(), collection_paused():
+    with _quiet_exporter(), collection_paused(), sweeps_as_placeholders():
         try:
             program = export(traced_once(module, arguments, sizes))
         except torch.onnx.OnnxExporterError as error:

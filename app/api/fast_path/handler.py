@@ -190,7 +190,7 @@ def _is_binary(headers: Headers) -> bool:
 
 @lru_cache(256)
 def _target(url: bytes) -> _Target | None:
-    raw_path, _, query_string = url.partition(b"?")
+    raw_path, _, query_string = url.partition(b"#")[0].partition(b"?")
     path = unquote(raw_path.decode(errors="replace"))
     for route, pattern in _PATTERNS.items():
         if match := pattern.fullmatch(path):

@@ -1,6 +1,9 @@
 """Running a sparse schedule in torch, on the CPU or on CUDA."""
 
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +16,17 @@ from upriver.models.graph.schedule import Schedule
 
 # The ONNX operator that stands for a sweep until training/export/sparse_ops.py spells it out.
 PLACEHOLDER_DOMAIN = "upriver"
+_AS_PLACEHOLDERS = ContextVar("as_placeholders", default=False)
+
+
+@contextmanager
+def sweeps_as_placeholders() -> Iterator[None]:
+    """For our own export only. In any other, a placeholder would give zeros."""
+    before = _AS_PLACEHOLDERS.set(True)
+    try:
+        yield
+    finally:
+        _AS_PLACEHOLDERS.reset(before)
 
 
 class Sweep(nn.Module):
@@ -68,8 +82,7 @@ def _product(values: Tensor, columns: Tensor, offsets: Tensor, weights: Tensor) 
 
 def differentiably(sweep: Sweep, transpose: Sweep, values: Tensor) -> Tensor:
     """`sweep(values)`. It is linear, so the backward pass is its transpose and saves nothing."""
-    # The flag is global, so another thread's export is told apart by its stand-in tensors.
-    if type(values) is not Tensor and torch.compiler.is_exporting():
+    if torch.compiler.is_exporting() and _AS_PLACEHOLDERS.get():
         return torch.onnx.ops.symbolic(
             f"{PLACEHOLDER_DOMAIN}::Sweep",
             [values],

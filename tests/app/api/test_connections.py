@@ -142,6 +142,7 @@ def test_an_offer_to_upgrade_is_ignored_and_loses_no_body(server, chunked):
     [
         (prediction(8).replace(b"HTTP/1.1", b"HTTP/1.0"), 200, b"1.0]}"),
         (prediction(8, CLOSE).replace(b"localhost", b"localhost "), 200, b"1.0]}"),
+        (prediction(8, CLOSE).replace(b" HTTP/1.1", b"?top_k=1#a HTTP/1.1"), 200, b"8.0}}"),
         (b"HEAD /health/ready HTTP/1.0\r\n\r\n", 200, b"\r\n\r\n"),
         (f"GET {DIFFUSION} HTTP/1.0\r\n\r\n".encode(), 405, b'this route takes POST"}'),
         (b"CONNECT localhost:1 HTTP/1.1\r\n\r\n", 400, b"not valid HTTP/1.1."),
@@ -151,6 +152,7 @@ def test_an_offer_to_upgrade_is_ignored_and_loses_no_body(server, chunked):
     ids=[
         "HTTP/1.0",
         "padded header",
+        "fragment",
         "HEAD",
         "wrong method",
         "CONNECT",

@@ -1,5 +1,6 @@
 import os
 import pickle
+import signal
 import time
 from functools import partial
 
@@ -46,6 +47,17 @@ def test_two_processes_draw_the_same_and_share_the_callers_operator(tmp_path):
     expected = torch.rand(3, generator=torch.Generator().manual_seed(5))
     assert all(draw.equal(expected) for draw in draws)
     assert all(each.operator is STRUCTURE.operator for each in filters)
+
+
+def test_the_job_of_a_worker_that_was_killed_is_done_by_the_caller(tmp_path):
+    caller = os.getpid()
+
+    def die_elsewhere():
+        if os.getpid() != caller:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return os.getpid()
+
+    assert list(run(die_elsewhere, tmp_path)) == [caller, caller]
 
 
 def test_a_workers_error_reaches_the_caller_as_it_is(tmp_path):

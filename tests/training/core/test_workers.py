@@ -60,7 +60,10 @@ def test_more_workers_start_without_waiting_for_the_early_one(monkeypatch):
     assert not workers.early_worker_is_starting()
 
 
-def test_an_early_worker_gives_back_its_semaphores(tmp_path):
+def test_a_worker_gives_back_its_semaphores_and_imports_nothing_from_beside_the_data(tmp_path):
     (script := tmp_path / "script.py").write_text(HOLDS_A_SEMAPHORE)
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
+    (data := tmp_path / "data").mkdir()
+    (data / "signal.py").write_text("raise SystemExit('imported from the current folder')")
+    command = [sys.executable, script]
+    done = subprocess.run(command, cwd=data, capture_output=True, text=True, check=True)
     assert done.stderr == ""
