@@ -17,6 +17,8 @@ from upriver.models.errors import InputError, quoted
 _STATES = {"cascade": 1, "sir": 2}
 # Fewer nodes than this may well tie as the first to be reached.
 _FEWEST_UNREACHED = 4
+# So many may tie at the start of a record that is kept in days or weeks.
+_MOST_TIED = 8
 # From here on float32 skips whole numbers.
 _LARGEST_EXACT_TIME = 2**24
 _COARSEST_ROUNDING = 0.01
@@ -69,12 +71,18 @@ def refuse_other_processes(process: Process, rows: Floats) -> None:
     if process == "arrivals":
         faulty, looks = _are_states(rows), "says only which nodes were reached, and not when"
         advice = '`simulate="cascade"`, or `simulate="sir"` if 2 means recovered'
+        if not faulty.any():
+            faulty = _has_a_code_for_unreached(rows)
+            looks = "has 0 or -1 at so many nodes that it can be no time"
+            advice = '`simulate="heat"` for amounts, or write never for a node that is not reached'
     elif process in _STATES and (rows > _STATES[process]).any():
         faulty = _exceed_states(rows, _STATES[process])
         looks = "has more values than that process has states"
         advice = '`simulate="arrivals"` for times, or `simulate="heat"` for amounts and counts'
         if np.isin(np.nan_to_num(rows[faulty]), (0, 1, 2)).all():
             advice = '`simulate="sir"`, in which 2 means recovered'
+        elif np.isin(np.nan_to_num(rows[faulty]), (0, 1, 2, 3)).all():
+            advice = '`simulate="sir"`, and give 0 for susceptible, 1 for infected, 2 for recovered'
     else:
         return
     if faulty.any():
@@ -99,6 +107,14 @@ def _are_states(rows: Floats) -> Any:
     are_codes = two_codes & (unreached + infected + recovered == seen) & (unreached < seen)
     enough = np.maximum(_FEWEST_UNREACHED, np.where(recovered > 0, seen / 2, 0))
     return are_codes & (unreached >= enough)
+
+
+def _has_a_code_for_unreached(rows: Floats) -> Any:
+    """Taken for times, those nodes would be the first to be reached."""
+    zeros, minus_ones = (rows == 0).sum(axis=1), (rows == -1).sum(axis=1)
+    later = ((rows > 0) & (rows < NOT_REACHED)).sum(axis=1)
+    are_coded = (minus_ones >= _FEWEST_UNREACHED) | (zeros > np.maximum(later, _MOST_TIED))
+    return are_coded & (later > 0) & ~((rows < -1) | (rows >= NOT_REACHED)).any(axis=1)
 
 
 def _as_elapsed_row(values: list[Any]) -> list[float]:

@@ -28,6 +28,8 @@ log = NoticeLog(__name__)
 _LIKELY = 0.5
 # A node that is this many times less likely than the first is no rival to it.
 _OCCAMS_WINDOW = 20
+# The same for a simulated model, whose vaguest spreads set a threshold too low for a clear one.
+_NEGLIGIBLE = 100
 # Each alert costs a search of the whole graph.
 _MOST_SEARCHED_NODES = 100_000_000
 
@@ -201,12 +203,14 @@ class SourceQuery:
         """A threshold alone would leave a single node where no node is likely."""
         manifest, probabilities = self._model.manifest, sources.probabilities
         members = probabilities >= manifest.set_threshold
+        first = probabilities.max(axis=1, keepdims=True)
         if manifest.process:
             members &= manifest.set_threshold > 0
             members |= holding_share(probabilities, COVERAGE)
+            members &= _NEGLIGIBLE * probabilities >= first
         elif manifest.window and not manifest.multiple_sources:
             members &= manifest.set_threshold > 0
-            rivals = _OCCAMS_WINDOW * probabilities >= probabilities.max(axis=1, keepdims=True)
+            rivals = _OCCAMS_WINDOW * probabilities >= first
             members |= holding_share(probabilities, COVERAGE) & rivals
         elif has_doubts is not None and has_doubts.any():
             members |= holding_share(probabilities, COVERAGE) & has_doubts[:, None]

@@ -17,6 +17,8 @@ from upriver.models.graph.graph import Graph
 from upriver.models.io.options import TableOptions
 from upriver.models.io.tables import read_table
 from upriver.models.io.tables.arrivals import for_process
+from upriver.models.nn.sources.simulated.encoder import ArrivalEncoder
+from upriver.models.nn.structure import Structure
 from upriver.training.core.trained import answers_of
 from upriver.training.options import TrainingOptions
 from upriver.training.sources import train_source
@@ -82,6 +84,29 @@ def test_any_unit_start_and_form_gives_the_same_answer(model, given, tmp_path):
     np.testing.assert_allclose(model.sources(given).probabilities, expected, atol=2e-3)
 
 
+@pytest.mark.parametrize("error", [-365, 365])
+@pytest.mark.parametrize("node", ["n00", "n42"])
+def test_a_date_with_the_wrong_year_counts_as_unobserved(model, node, error):
+    mistyped = model.sources(DATES | {node: day(DAYS[node] + error)})
+    without = model.sources(DATES | {node: None})
+    np.testing.assert_allclose(mistyped.probabilities, without.probabilities, atol=2e-3)
+
+
+def test_a_source_that_is_well_ahead_of_the_others_keeps_its_time(model):
+    others = dict.fromkeys(["n00", "n04", "n40", "n44"], 10) | dict.fromkeys(["n02", "n42"], 8)
+    unobserved, early = (model.sources(x).probabilities[0] for x in (others, others | {"n12": 3}))
+    node = model.manifest.nodes.index("n12")
+    assert early[node] > 5 * unobserved[node]
+
+
+def test_a_spread_that_smoulders_at_its_source_is_no_mistyped_date(model):
+    encoder = ArrivalEncoder(Structure(model.bundle.graph))
+    times = {node: 100 + hops for node, hops in HOPS.items()} | {"n12": 0}
+    encoded = encoder(torch.tensor([[times[node] for node in model.manifest.nodes]]).float())
+    assert encoded[0, model.manifest.nodes.index("n12")] == 1
+    assert model.sources(times).ranking()[0][0] == "n12"
+
+
 def test_not_reached_yet_is_evidence_and_not_observed_is_none(model):
     early, near = {"n22": 3, "n21": 4}, ["n23", "n12", "n32"]
     unseen = model.sources(early | dict.fromkeys(near)).probabilities
@@ -138,7 +163,12 @@ def test_what_is_no_arrival_time_is_refused(model, given, message):
         ("cascade", [0, 100, 100, np.nan], None),
         ("cascade", [0, 0.2, 0.9, 1], None),
         ("sir", [0, 1, 2, 1.5], None),
+        ("sir", [0, 1, 2, 3], "sir"),
         ("arrivals", [0, 1, 1, 2, 2, 2, 2, 1], None),
+        ("arrivals", [0] * 10 + [12, 14, 15], "heat"),
+        ("arrivals", [-1] * 4 + [0, 3, 4, 7, 9], "heat"),
+        ("arrivals", [0] * 10 + [3, 4, 1e30], None),
+        ("arrivals", [-3, -1, -1, -1, -1, 0, 4], None),
     ],
 )
 def test_readings_of_another_process_are_refused_by_name(process, readings, right):

@@ -11,6 +11,7 @@ from upriver.models.nn.sources.simulated.evidence import SUMMARIES
 from upriver.models.nn.sources.simulated.frontier import Infectors
 from upriver.models.nn.sources.simulated.heat_templates import HeatTemplates
 from upriver.models.nn.sources.simulated.mean_field import Outbreaks
+from upriver.models.nn.sources.simulated.precedence import Precedence
 from upriver.models.nn.sources.simulated.slopes import Slopes
 from upriver.models.nn.sources.simulated.travel_times import TRAVEL_TABLES, TravelFits
 from upriver.training.sources.simulated.arrivals import delay_covariance, travel_tables
@@ -28,9 +29,17 @@ def test_the_centres_are_those_of_networkx(seed):
     tree, graph = random_tree(seed)
     reached = networkx.ego_graph(tree, 0, 3)
     signal = torch.tensor([[float(node in reached) for node in range(12)]])
-    jordan, _, distance, *_ = Centres(graph, 12)(signal)[:, 0].T
+    jordan, distance, *_ = Centres(graph, 12)(signal)[:, 0].T
     for scores, best in ((jordan, networkx.center), (distance, networkx.barycenter)):
         assert np.flatnonzero(scores > scores.max() - 1e-4).tolist() == sorted(best(reached))
+
+
+def test_the_jordan_centre_of_a_large_spread_heeds_its_few_far_nodes():
+    broom = networkx.star_graph(200)
+    networkx.add_path(broom, [0, *range(201, 206)])
+    graph = Graph.from_edges([(str(a), str(b)) for a, b in broom.edges], directed=False)
+    jordan = Centres(graph, 12)(torch.ones(1, len(graph)))[:, 0, 0]
+    assert dict(zip(map(int, graph.nodes), -jordan, strict=True)) == networkx.eccentricity(broom)
 
 
 def test_a_node_that_was_not_reached_is_no_shortcut_for_an_infection():
@@ -56,6 +65,31 @@ def test_the_fits_to_hops_rank_the_nodes_as_pearsons_and_spearmans_correlations_
     for column, values in ((0, times), (2 * TRAVEL_TABLES, rankdata(times))):
         correlations = np.corrcoef(values, hops)[0, 1:]
         assert estimates[:, column].argsort().tolist() == correlations.argsort().tolist()
+
+
+def test_one_fit_is_not_swayed_by_a_time_that_is_far_too_early():
+    tree, graph = random_tree(0)
+    fits, hops = TravelFits(graph), networkx.floyd_warshall_numpy(tree, range(12))
+    tables = travel_tables(graph.adjacency(), np.random.default_rng(0))
+    fits.travel, fits.steadiness = map(torch.tensor, tables)
+    source = int(np.argmax([tree.degree[node] for node in range(12)]))
+    times = 0.5 + 0.3 * hops[source] / hops[source].max()
+    times[hops[source].argmax()] = 0
+    estimates = fits(torch.tensor(1 - times[None]).float())[:, 0]
+    assert estimates[:, 0].argmax() != source
+    assert estimates[:, 3 * TRAVEL_TABLES].argmax() == source
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_in_a_whole_record_only_the_source_has_no_earlier_parent(seed):
+    tree, graph = random_tree(seed)
+    for edge, delay in zip(
+        tree.edges, np.random.default_rng(seed).lognormal(0, 2, 11), strict=True
+    ):
+        tree.edges[edge]["delay"] = delay
+    times = networkx.shortest_path_length(tree, seed, weight="delay")
+    signal = 1 / (1 + torch.tensor([[times[node] for node in range(12)]]).float())
+    assert Precedence(graph)(signal)[:, 0, 0].nonzero().tolist() == [[seed]]
 
 
 def test_a_longer_journey_is_less_steady():

@@ -26,18 +26,27 @@ def arrivals(batch: SpreadBatch) -> Doubles:
     random, weights = batch.random, batch.weights
     by_distance = random.random() < ARRIVALS.by_effective_distance
     lengths = _effective_lengths(weights) if by_distance else _lengths(weights)
-    shape = ARRIVALS.delay_shape.draw_array(random, 1)
-    delays = lengths * random.gamma(shape, 1 / shape, weights.nnz)
+    delays = lengths * _delay_factors(random, weights.nnz)
     if not batch.flawless and random.random() < ARRIVALS.edges_fail:
         failed = random.random(weights.nnz) < random.uniform(0, ARRIVALS.largest_failed_share)
         delays[failed] = np.inf
     fewest = ARRIVALS.fewest_observed / batch.sensors.sum()
     shares = np.maximum(batch.draw(ARRIVALS.observed_share), fewest)
-    shares[batch.happens(ARRIVALS.all_observed)] = 1
+    nearly_all = 1 - batch.happens(ARRIVALS.few_unobserved) * batch.draw(ARRIVALS.unobserved_share)
+    shares = np.where(batch.happens(ARRIVALS.all_observed), nearly_all, shares)
     seen = batch.sensors[:, None] & (random.random(batch.sources.shape) < shares)
-    times = _as_recorded(batch, np.where(seen, batch.paths(delays)[0], np.inf))
+    seen &= ~(batch.sources & batch.flawed(ARRIVALS.source_unobserved))
+    recorded = seen & ~batch.share(ARRIVALS.missed, ARRIVALS.largest_missed_share)
+    times = _as_recorded(batch, np.where(recorded, batch.paths(delays)[0], np.inf))
     left_out = np.isinf(times) & batch.happens(ARRIVALS.unreached_left_out)
     return np.where(seen & ~left_out, np.minimum(times, NOT_REACHED), np.nan)
+
+
+def _delay_factors(random: np.random.Generator, count: int) -> Doubles:
+    if random.random() < ARRIVALS.bursty:
+        return random.lognormal(0, ARRIVALS.burst_sigma.draw_array(random, 1), count)
+    shape = ARRIVALS.delay_shape.draw_array(random, 1)
+    return random.gamma(shape, 1 / shape, count)
 
 
 def _as_recorded(batch: SpreadBatch, times: Doubles) -> Doubles:
@@ -48,7 +57,8 @@ def _as_recorded(batch: SpreadBatch, times: Doubles) -> Doubles:
         chosen: Doubles = np.nan_to_num(ordered[places, np.arange(batch.rows)], posinf=0)
         return chosen
 
-    now = np.where(batch.happens(ARRIVALS.unfinished), batch.draw(ARRIVALS.reached_share), 1)
+    least = ARRIVALS.fewest_reached / counts.clip(min=ARRIVALS.fewest_reached)
+    now = np.where(batch.happens(ARRIVALS.unfinished), least ** random.random(batch.rows), 1)
     tied = batch.flawed(ARRIVALS.begun_late) * random.uniform(0, ARRIVALS.largest_tied_share)
     first, last = quantile(tied * now), quantile(now)
     deviation = (quantile(0.84 * now) - quantile(0.16 * now)) / 2
@@ -56,6 +66,8 @@ def _as_recorded(batch: SpreadBatch, times: Doubles) -> Doubles:
     times = np.where(times <= last, times + lags * random.exponential(size=times.shape), np.inf)
     times = np.maximum(times, first)
     is_wrong = batch.share(ARRIVALS.wrong_times, ARRIVALS.largest_wrong_share)
+    one_timed = (np.isfinite(times) * random.random(times.shape)).argmax(axis=0)
+    is_wrong[one_timed, np.arange(batch.rows)] |= batch.flawed(ARRIVALS.one_wrong_time)
     errors = deviation * batch.draw(ARRIVALS.wrongness) * random.uniform(0.5, 1.5, times.shape)
     times += is_wrong * np.where(batch.happens(ARRIVALS.too_early), -errors, errors)
     tick = np.where(last > first, last - first, 1) / batch.draw(ARRIVALS.ticks)

@@ -85,11 +85,16 @@ def _in_steps(batch: SpreadBatch, values: Doubles) -> Doubles:
 def _noise(batch: SpreadBatch) -> Doubles:
     values = batch.random.standard_normal(batch.sources.shape)
     long_tailed = batch.happens(HEAT.long_tailed_noise)
-    values[:, long_tailed] = batch.random.standard_t(
-        HEAT.noise_freedom, values[:, long_tailed].shape
-    )
+    freedom = batch.draw(HEAT.noise_freedom)[long_tailed]
+    values[:, long_tailed] = batch.random.standard_t(freedom, values[:, long_tailed].shape)
     skewed, sigmas = ~long_tailed & batch.happens(HEAT.skewed_noise), batch.draw(HEAT.noise_skew)
     values[:, skewed] = np.expm1(values[:, skewed] * sigmas[skewed]) / sigmas[skewed]
+    clipped = batch.happens(HEAT.clipped_noise)
+    floors = batch.random.uniform(*HEAT.noise_floor, clipped.sum())
+    values[:, clipped] = (values[:, clipped] - floors).clip(min=0)
+    counted = batch.happens(HEAT.stray_counts)
+    means = batch.draw(HEAT.stray_mean)[counted]
+    values[:, counted] = batch.random.poisson(means, values[:, counted].shape)
     return values
 
 

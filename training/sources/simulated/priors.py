@@ -28,6 +28,8 @@ class SpreadPriors:
     """Bounds on that number. Longer spreads have forgotten their source."""
     at_hubs: float = 0.1
     """That sources arise in proportion to the weight of a node's edges, and not evenly."""
+    at_busy_nodes: float = 0.5
+    """The same for an outbreak, where edges have weights: traffic shows where the people are."""
     several: float = 0.2
     """Spreads with more than one source."""
     nodes_for_a_source: int = 8
@@ -119,7 +121,7 @@ class HeatPriors:
     noise: LogUniform = LogUniform(1e-3, 0.2)
     """As a share of the peak."""
     long_tailed_noise: float = 0.15
-    noise_freedom: float = 5.0
+    noise_freedom: LogUniform = LogUniform(3, 8)
     """The degrees of freedom of such noise, which is Student's t."""
     coarse: float = 0.1
     """That noisy readings are rounded to steps of about the noise."""
@@ -127,8 +129,15 @@ class HeatPriors:
     noise_in_steps: LogUniform = LogUniform(0.15, 1.5)
     level_in_steps: LogUniform = LogUniform(3, 100)
     skewed_noise: float = 0.15
-    noise_skew: LogUniform = LogUniform(0.2, 0.7)
+    noise_skew: LogUniform = LogUniform(0.2, 1)
     """The sigma of such noise, which is log-normal, as that of concentrations is."""
+    clipped_noise: float = 0.12
+    """That noise is cut off below, as by a detection limit or a background that was subtracted."""
+    noise_floor: tuple[float, float] = (-1, 0.7)
+    """In deviations."""
+    stray_counts: float = 0.08
+    """That the noise is a Poisson count."""
+    stray_mean: LogUniform = LogUniform(0.2, 3)
     drops: float = 0.1
     failed_sensor: float = 0.05
     """That one sensor reads far below all others."""
@@ -190,8 +199,6 @@ SIR_LAWS = {
 class InfectionPriors:
     """Cascades and SIR, whatever their law."""
 
-    at_busy_nodes: float = 0.5
-    """In place of `at_hubs`, where edges have weights: traffic shows where the people are."""
     source_stays_on: float = 0.1
     """That a source never recovers."""
     recovery: LogUniform = LogUniform(0.02, 0.8)
@@ -224,30 +231,43 @@ class ArrivalPriors:
     """That an edge is as long as its effective distance. Otherwise it is 1 / its weight."""
     delay_shape: LogUniform = LogUniform(0.8, 60)
     """Of the gamma law of an edge's delay: 1 is exponential, and 60 almost steady."""
+    bursty: float = 0.15
+    """That the delays are log-normal and span orders of magnitude, as those of people do."""
+    burst_sigma: LogUniform = LogUniform(1, 2.5)
     edges_fail: float = 0.15
     largest_failed_share: float = 0.4
     several: float = 0.06
-    all_observed: float = 0.25
-    """That every sensor has a time."""
+    all_observed: float = 0.3
+    """That every sensor has a time, or all but a few."""
+    few_unobserved: float = 0.6
+    unobserved_share: LogUniform = LogUniform(0.01, 0.2)
     observed_share: LogUniform = LogUniform(0.06, 0.8)
     fewest_observed: int = 3
+    source_unobserved: float = 0.04
+    """That its own time is missing, however many others have one."""
+    missed: float = 0.12
+    """That some nodes were reached, and are recorded as not."""
+    largest_missed_share: float = 0.25
     reported_late: float = 0.35
     lateness: LogUniform = LogUniform(0.02, 0.6)
     """The mean of an exponential lag, in standard deviations of the times."""
-    wrong_times: float = 0.12
-    """That some times are far off, as with a mistyped date or a case that was long overlooked."""
+    one_wrong_time: float = 0.15
+    """That a time is far off, as with a mistyped date or a case that was long overlooked."""
+    wrong_times: float = 0.08
+    """That several may be."""
     largest_wrong_share: float = 0.12
-    wrongness: LogUniform = LogUniform(2, 200)
+    wrongness: LogUniform = LogUniform(2, 20)
     """Their typical error, in standard deviations of the times."""
-    too_early: float = 0.35
+    too_early: float = 0.6
     rounded: float = 0.25
     ticks: LogUniform = LogUniform(4, 60)
     """How many distinct times the clock can then show."""
     unfinished: float = 0.35
-    reached_share: LogUniform = LogUniform(0.1, 1)
+    fewest_reached: int = 4
+    """From this count to all of those observed, each order of magnitude is as likely."""
     unreached_left_out: float = 0.4
     """That the nodes not reached yet are simply missing from the record."""
-    begun_late: float = 0.1
+    begun_late: float = 0.2
     """That the record starts late, so that its first arrivals tie."""
     largest_tied_share: float = 0.15
 

@@ -23,7 +23,7 @@ from upriver.training.sources.subgraph import Subgraph
 _ENCODERS = {"heat": HeatEncoder, "arrivals": ArrivalEncoder}
 
 # A larger graph has no tables of all pairs of nodes, and most of its rows come from a subgraph.
-_SMALL_NODES, _SUBGRAPH_NODES = 512, 256
+_SMALL_NODES = 512
 # Hops that the estimators look along. Arrivals are seen at few nodes, and so from farther away.
 _MOST_STEPS, _MOST_ARRIVAL_STEPS = 12, 24
 _READINGS_AT_ONCE = 4_000_000
@@ -67,9 +67,9 @@ class Simulation:
         sizes = (min(size, count - start) for start in range(0, count, size))
         return _joined([self.rows_of(evidence, self.draw(rows)) for rows in sizes])
 
-    def on_a_subgraph(self) -> Self:
-        starts = self.random.permutation(np.flatnonzero(self.sensors))[:_SUBGRAPH_NODES]
-        subgraph = Subgraph.around(self.structure, starts, _SUBGRAPH_NODES // 2, _SUBGRAPH_NODES)
+    def on_a_subgraph(self, nodes: int) -> Self:
+        starts = self.random.permutation(np.flatnonzero(self.sensors))[:nodes]
+        subgraph = Subgraph.around(self.structure, starts, nodes // 2, nodes)
         sensors = self.sensors[subgraph.nodes]
         return type(self)(subgraph.structure, self.process, sensors, self.random)
 

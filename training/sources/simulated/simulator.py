@@ -13,7 +13,7 @@ from upriver.training.sources.simulated.arrivals import arrivals
 from upriver.training.sources.simulated.batch import SpreadBatch
 from upriver.training.sources.simulated.heat import as_sensed, heat, heat_priors, pure_noise
 from upriver.training.sources.simulated.infection import cascade, sir
-from upriver.training.sources.simulated.priors import ARRIVALS, INFECTION, SPREADS
+from upriver.training.sources.simulated.priors import ARRIVALS, SPREADS
 
 _INFECTIONS = {"cascade": cascade, "sir": sir}
 _ROWS_IN_A_BATCH = 32
@@ -44,8 +44,8 @@ class Simulator:
         farthest = len(graph) if process == "arrivals" else self._steps
         self._eligible = to_a_sensor <= farthest
         self._strengths = self.weights.sum(axis=0) + 1e-9
-        has_traffic = process in ("cascade", "sir") and len(np.unique(self.weights.data)) > 1
-        self._at_hubs = INFECTION.at_busy_nodes if has_traffic else SPREADS.at_hubs
+        has_traffic = process != "heat" and len(np.unique(self.weights.data)) > 1
+        self._at_hubs = SPREADS.at_busy_nodes if has_traffic else SPREADS.at_hubs
 
     def draw(self, rows: int) -> tuple[Floats, Mask]:
         """Readings, NaN where unobserved, and their sources, each as `[rows, nodes]`.

@@ -20,6 +20,7 @@ from upriver.training.core.fitting import predict
 from upriver.training.core.memory import require_memory
 from upriver.training.core.objective import OneSource, SeveralSources
 from upriver.training.core.problem import Problem
+from upriver.training.core.rows import Rows
 from upriver.training.core.selection import Candidate, search
 from upriver.training.core.trained import TrainedModel
 from upriver.training.options import TrainingOptions
@@ -46,6 +47,9 @@ _READINGS_PER_SECOND, _ROWS_PER_SECOND = 400_000, 3_600
 _FEWEST_ROWS, _MOST_ROWS = 16, 60_000
 # On a large graph fitting needs far less than its share, which leaves this for more rows.
 _SHARE_FOR_THE_SUBGRAPH = 0.4
+# In nodes. Only the larger shows how little each of a huge graph's quiet nodes may count.
+_SMALL_SUBGRAPH, _LARGE_SUBGRAPH, _SUBGRAPHS_IN_A_HUGE_GRAPH = 256, 2_000, 3
+_HELD_OUT_SHARE = 0.1
 _HELD_OUT_ROWS_PER_SECOND, _FEWEST_HELD_OUT_ROWS, _HELD_OUT_READINGS = 80, 200, 200_000
 # The other architectures keep every reading of their rows.
 _MOST_READINGS = 20_000_000
@@ -89,23 +93,45 @@ def train_on_simulation(
 def _learn_ranker(
     simulation: Simulation, validation: Cases, seconds: float, options: TrainingOptions
 ) -> Learned:
-    evidence, for_rows = simulation.new_evidence(), _SHARE_FOR_ROWS * seconds
-    train = simulation.new_rows(evidence, _row_count(simulation.structure, for_rows))
-    if simulation.is_large:
-        small = simulation.on_a_subgraph()
-        # The default budget grows with the graph, and the subgraph does not.
-        small_seconds = min(seconds, budget_seconds(small.structure, options))
-        count = _row_count(small.structure, _SHARE_FOR_THE_SUBGRAPH * small_seconds)
-        train += small.new_rows(SpreadEvidence(small.structure, **evidence.settings), count)
-
+    evidence = simulation.new_evidence()
+    train, held_out = _learning_rows(simulation, evidence, validation, seconds, options)
     fitting = replace(options, budget=(1 - _SHARE_FOR_ROWS) * seconds)
-    held_out = simulation.rows_of(evidence, validation)
     problem = Problem(simulation.structure, train, held_out, SpreadObjective(), fitting)
     (entry,) = search([Candidate(SHARED.name, fit_ranker)], problem)
     scorer = SimulatedScorer(simulation.encoder, evidence, entry.fit.part)
     score = OneSource().score_ranking(run_scorer(scorer, validation.inputs)[0], validation.sources)
     trial = Trial(name=entry.name, loss=entry.loss, score=score)
     return Learned(entry.name, scorer, SimulatedSources(), {entry.name: entry.curve}, (trial,))
+
+
+def _learning_rows(
+    simulation: Simulation,
+    evidence: SpreadEvidence,
+    validation: Cases,
+    seconds: float,
+    options: TrainingOptions,
+) -> tuple[Rows, Rows]:
+    """To fit to, and to choose an epoch by. A large graph affords too few of its own for either."""
+    for_rows, subgraphs = _SHARE_FOR_ROWS * seconds, []
+    if simulation.is_large:
+        small = simulation.on_a_subgraph(_SMALL_SUBGRAPH)
+        # The default budget grows with the graph, and the subgraph does not.
+        small_seconds = min(seconds, budget_seconds(small.structure, options))
+        subgraphs.append((small, _SHARE_FOR_THE_SUBGRAPH * small_seconds))
+    if len(simulation.structure) > _SUBGRAPHS_IN_A_HUGE_GRAPH * _LARGE_SUBGRAPH:
+        for_rows /= 2
+        subgraphs.append((simulation.on_a_subgraph(_LARGE_SUBGRAPH), for_rows))
+
+    train = simulation.new_rows(evidence, _row_count(simulation.structure, for_rows))
+    held_out = simulation.rows_of(evidence, validation)
+    for part, part_seconds in subgraphs:
+        its_evidence = SpreadEvidence(part.structure, **evidence.settings)
+        # Its walks may become too dense sooner, and it then has other features.
+        if its_evidence.settings == evidence.settings:
+            count = _row_count(part.structure, part_seconds)
+            train += part.new_rows(its_evidence, count)
+            held_out += part.new_rows(its_evidence, 1 + int(_HELD_OUT_SHARE * count))
+    return train, held_out
 
 
 def _learn_named(

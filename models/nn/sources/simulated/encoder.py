@@ -1,9 +1,12 @@
 """Readings of a spread, in a form that does not depend on their units."""
 
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from upriver.models.data.spreads import NOT_REACHED
+from upriver.models.graph.reach import links
+from upriver.models.nn.operators.matrix import MatrixProduct
 from upriver.models.nn.part import Part
 from upriver.models.nn.sources.simulated.background import Background
 from upriver.models.nn.structure import Structure
@@ -13,6 +16,10 @@ _ROUNDING = 1e-5
 _FEW_SENSORS = 6
 # The readings are divided by this, so that no distance between two of them can overflow.
 _SHRINKAGE = 4
+# A time is wrong if it lies so many times the span of the others away from them.
+_FAR_IN_SPANS = 3.0
+# Fewer times show no span, and many may hold two wrong ones at an end.
+_FEWEST_TIMES, _MANY_TIMES = 6, 30
 
 UNOBSERVED = -1.0
 LAST_ARRIVAL = 0.2
@@ -66,15 +73,34 @@ class HeatEncoder(SpreadEncoder):
 
 
 class ArrivalEncoder(SpreadEncoder):
-    """The earlier a node was reached, the higher it reads."""
+    """The earlier a node was reached, the higher it reads. A mistyped time is unobserved."""
 
     kind = "arrival-encoder"
 
+    def __init__(self, structure: Structure) -> None:
+        super().__init__(structure)
+        self.over_children = MatrixProduct(csr_array(links(structure.graph).T))
+
     def encode(self, values: Tensor, hidden: Tensor) -> Tensor:
         untimed = hidden | (values >= NOT_REACHED / (2 * _SHRINKAGE))
+        is_wrong = self._far_from_the_rest(values, untimed)
+        hidden, untimed = hidden | is_wrong, untimed | is_wrong
         delays = _to_unit_peak(values - _least(values, untimed), untimed)
         earliness = torch.where(untimed, 0.0, 1 - (1 - LAST_ARRIVAL) * delays)
         return torch.where(hidden, UNOBSERVED, earliness)
+
+    def _far_from_the_rest(self, times: Tensor, untimed: Tensor) -> Tensor:
+        """The one or two times at either end that would squeeze all others into a moment."""
+        count = (~untimed).long().sum(dim=1, keepdim=True)
+        ends = 1 + (count >= _MANY_TIMES).long()
+        ordered = torch.where(untimed, torch.inf, times).sort(dim=1).values
+        first = ordered.gather(1, torch.minimum(ends, count - 1).clamp(min=0))
+        last = ordered.gather(1, (count - 1 - ends).clamp(min=0))
+        is_far = torch.maximum(first - times, times - last) / _FAR_IN_SPANS > last - first
+        # A spread may smoulder at its source for long, but then comes to a child first.
+        opening = (~untimed & (times <= first)).float()
+        began_slowly: Tensor = (times < first) & (self.over_children(opening.T).T > 0)
+        return is_far & ~began_slowly & ~untimed & (count >= _FEWEST_TIMES) & (last > first)
 
 
 def _least(values: Tensor, hidden: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from upriver.models.nn.sources.simulated.centres import Centres
 from upriver.models.nn.sources.simulated.frontier import Exposure, Infectors
 from upriver.models.nn.sources.simulated.heat_templates import HeatTemplates
 from upriver.models.nn.sources.simulated.mean_field import Outbreaks
+from upriver.models.nn.sources.simulated.precedence import Precedence
 from upriver.models.nn.sources.simulated.slopes import Slopes
 from upriver.models.nn.sources.simulated.travel_times import TravelFits, WalkFits
 from upriver.models.nn.sources.walks import MOST_WALKS, WalkViews
@@ -55,10 +56,7 @@ class SpreadEvidence(Part):
         graph = structure.graph
         views = WalkViews(graph, reach)
         super().__init__(process=process, steps=steps, tables=tables, reach=views.reach)
-        frontier = [] if process == "arrivals" else [Exposure(graph), Infectors(graph)]
-        if process == "heat":
-            frontier.append(Slopes(graph))
-        self.views, self.frontier = views, nn.ModuleList(frontier)
+        self.views, self.frontier = views, nn.ModuleList(_local_features(graph, process))
         self.estimators = nn.ModuleList(_estimators(graph, process, steps, tables))
         # The largest amount counts at a second, finer scale, at which it only matters who leads.
         scales = [_READING_NATS, _READING_NATS**2] if process == "heat" else [_READING_NATS]
@@ -89,6 +87,13 @@ def _summaries(features: Tensor, readings: Tensor, support: Tensor) -> Tensor:
     weights = torch.cat([readings.square(), support.square().square()], dim=2).permute(1, 2, 0)
     means = weights @ features / (weights.sum(dim=2, keepdim=True) + _TINY)
     return torch.cat([means, features.amax(dim=1, keepdim=True)], dim=1)
+
+
+def _local_features(graph: Graph, process: Process) -> list[nn.Module]:
+    if process == "arrivals":
+        return [Precedence(graph)]
+    slopes = [Slopes(graph)] if process == "heat" else []
+    return [Exposure(graph), Infectors(graph), *slopes]
 
 
 def _estimators(graph: Graph, process: Process, steps: int, tables: bool) -> list[nn.Module]:

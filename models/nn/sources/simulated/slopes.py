@@ -2,14 +2,12 @@
 
 from dataclasses import replace
 
-import numpy as np
 import torch
-from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from upriver.models.graph.graph import Graph
 from upriver.models.graph.reach import links
-from upriver.models.nn.operators.matrix import MatrixProduct
+from upriver.models.nn.sources.simulated.edges import EdgeEnds
 from upriver.models.nn.sources.walks import log_scale
 
 # As shares of the peak.
@@ -21,25 +19,19 @@ _SCALE = 4.0
 class Slopes(nn.Module):
     """Averages over walks blur what these show: a slight peak, or the end of a plateau."""
 
-    ends: Tensor
-
     def __init__(self, graph: Graph) -> None:
         super().__init__()
-        edges = links(replace(graph, directed=False)).tocoo()
-        ends = torch.tensor(np.stack([edges.row, edges.col])).long()
-        self.register_buffer("ends", ends, persistent=False)
-        at_node = np.ones(edges.nnz), (edges.row, np.arange(edges.nnz))
-        self.over_edges = MatrixProduct(csr_array(at_node, (len(graph), edges.nnz)))
+        self.edges = EdgeEnds(links(replace(graph, directed=False)))
 
     def forward(self, signal: Tensor) -> Tensor:
         """From encoded readings to `[nodes, batch, features]`."""
         readings = signal.T.contiguous()
-        own, other = readings[self.ends[0]], readings[self.ends[1]]
+        own, other = self.edges(readings)
         seen = (torch.minimum(own, other) >= 0).float()
         up, down = seen * (other - own).relu(), seen * (own - other).relu()
         level = seen * (1 - (up + down) / _LEVEL).relu()
         along = seen, up, down, level, log_scale(up), log_scale(down), down.square()
-        sums = torch.stack([self.over_edges(values) for values in along], dim=2)
+        sums = torch.stack([self.edges.sums(values) for values in along], dim=2)
 
         edges, ups, downs, levels = sums[:, :, :4].unbind(dim=2)
         amounts = readings.relu()

@@ -27,10 +27,10 @@ _FITTED_TERMS, _MOST_FREEDOM = 2.0, 40.0
 class TravelFits(nn.Module):
     """Fits `time = start + pace × distance` from every node, on a graph small enough for tables.
 
-    Each distance is fitted three times. Weighted least squares knows that some journeys vary more
+    Each distance is fitted four times. Weighted least squares knows that some journeys vary more
     than others. The Gaussian fit knows that nearby nodes share their delays: the variance between
     two is taken to be their resistance distance, which on a tree is the estimator of Pinto, Thiran
-    and Vetterli (2012). A fit to the ranks of the times withstands a wrong date.
+    and Vetterli (2012). Fits to the ranks, and to all but the first time, withstand a wrong date.
     """
 
     travel: Tensor
@@ -60,7 +60,8 @@ class TravelFits(nn.Module):
         gaussian = _log_likelihood(times, precision @ times, centred, precision @ centred, seen)
         ranks = _ranks(times, seen)
         robust = _log_likelihood(ranks, ranks, centred, centred, seen)
-        estimates = torch.cat([weighted, gaussian, robust, -distances[:, 0]], dim=1)
+        later = _fit_without_the_first(signal, landmarks, distances)
+        estimates = torch.cat([weighted, gaussian, robust, later, -distances[:, 0]], dim=1)
         return torch.unflatten(estimates, 1, (-1, nodes)).permute(2, 0, 1)
 
     def _precision(self, landmarks: Tensor, seen: Tensor) -> Tensor:
@@ -96,8 +97,16 @@ class WalkFits(nn.Module):
         first = _centred(distances[:, :_FIRST_LANDMARKS], first_seen)
         fits = [_log_likelihood(x, x, centred, centred, seen) for x in (times, _ranks(times, seen))]
         first_fit = _log_likelihood(first_times, first_times, first, first, first_seen)
-        estimates = torch.cat([*fits, first_fit, -distances[:, 0]], dim=1)
+        later = _fit_without_the_first(signal, landmarks, distances)
+        estimates = torch.cat([*fits, first_fit, later, -distances[:, 0]], dim=1)
         return torch.unflatten(estimates, 1, (-1, nodes)).permute(2, 0, 1)
+
+
+def _fit_without_the_first(signal: Tensor, landmarks: Tensor, distances: Tensor) -> Tensor:
+    """It is far better than the other fits where the earliest time is a mistake."""
+    times, seen = _times(signal, landmarks[:, 1:])
+    centred = _centred(distances[:, 1:], seen)
+    return _log_likelihood(times, times, centred, centred, seen)
 
 
 def _times(signal: Tensor, landmarks: Tensor) -> tuple[Tensor, Tensor]:
