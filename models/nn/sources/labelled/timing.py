@@ -48,7 +48,8 @@ class EventTiming(Part):
         seen = (~readings.isnan()).double()
         steps = (seen.sum(dim=2, keepdim=True).cumsum(dim=1) > 0).double().cumsum(dim=1)
         changes = self.changes(readings)
-        risen = (changes.abs() > 1).double()
+        # A move against the way of all events is a sensor's failure.
+        risen = ((changes.abs() > 1) & (changes * self.direction >= 0)).double()
         sizes, rose = changes.abs() * risen, risen.amax(dim=1)
 
         onset = (steps + _NEVER * (1 - risen)).amin(dim=1)
