@@ -10,7 +10,7 @@ def requests(spans: pl.DataFrame) -> pl.DataFrame:
     """A row for each span at which work enters a service, from spans that are `linked`.
 
     `own_time` is its `duration` less the time in which a call to another service was open, and
-    `wait` is what the caller's span took beyond it.
+    `wait` is what the caller's span took beyond it, or how long its message lay in a queue.
     """
     rows = np.arange(len(spans))
     has_parent = spans["parent"].is_not_null().to_numpy()
@@ -38,6 +38,8 @@ def requests(spans: pl.DataFrame) -> pl.DataFrame:
     calling = _time_in_calls(start, duration, calls, request[parent[awaited]])
     measured = has_client & spans["traced"].to_numpy()
     wait = np.where(measured, np.maximum(duration[parent] - duration, 0), np.nan)
+    is_message = has_parent & (is_kind("consumer") | is_kind("producer")[parent])
+    wait = np.where(is_message, np.maximum(start - (start + duration)[parent], 0), wait)
     table = spans.select(
         *("incident", "service", "duration"),
         start=start,

@@ -30,7 +30,7 @@ MEANS = {  # errors, latency, own time, wait
     "web": [0, 100, 30, np.nan],
     "cart": [0, 30, 30, 10],
     "stock": [1, 45, 45, 5],
-    "mail": [0, 300, 300, np.nan],
+    "mail": [0, 300, 300, 3],
 }
 
 
@@ -154,7 +154,9 @@ def test_every_format_gives_the_same_graph_and_readings(tmp_path, name, change):
     assert read_table(path, SERVICES).measurements == tuple(sorted(ORDER))
     assert table.readings().times[0] == np.datetime64(START, "ms")
     np.testing.assert_allclose(table.values[:2, :, 0], 2, rtol=0.02)
-    np.testing.assert_allclose(table.values[0, :, 1:], list(MEANS.values()), atol=1e-3)
+    # Only a span's kind tells a message.
+    means = MEANS | ({"mail": [0, 300, 300, np.nan]} if name == "no-kinds.csv" else {})
+    np.testing.assert_allclose(table.values[0, :, 1:], list(means.values()), atol=1e-3)
 
 
 @pytest.mark.parametrize("first", [0, 1_000, 2_400, 4_900])
