@@ -109,7 +109,19 @@ def _of_service(pods: Series, normal_rows: int) -> Series:
         stands_out = (distance.max(axis=0) > _SPREADS_TO_STAND_OUT) & ~np.isnan(worst)
         stands_out[:normal_rows] = False
         typical = np.where(stands_out, worst, typical)
+    else:
+        typical = _with_spikes(typical, aligned)
     return np.where((pods < 0).any(axis=(0, 1)), typical, typical.clip(0))
+
+
+def _with_spikes(typical: Series, pods: Series) -> Series:
+    """History keeps one pod's spikes, or each of them in a window would be something new."""
+    earlier, now, later = pods[:-2], pods[1:-1], pods[2:]
+    spikes = np.zeros(pods.shape)
+    spikes[1:-1] = np.abs(now - now.clip(np.minimum(earlier, later), np.maximum(earlier, later)))
+    spikes = np.nan_to_num(spikes)
+    worst = np.take_along_axis(pods, spikes.argmax(axis=1)[:, None], axis=1)[:, 0]
+    return np.where(spikes.max(axis=1) > _SPREADS_TO_STAND_OUT * _step_size(pods), worst, typical)
 
 
 def _load_scale(pods: Series, normal_rows: int) -> Series:

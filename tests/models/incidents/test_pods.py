@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from upriver.models.data.readings import Readings
-from upriver.models.incidents.pods import incident_of, service_of
+from upriver.models.incidents.pods import incident_of, rolled_up, service_of
 
 LEVELS = np.array([90, 96, 100, 105, 112])
 
@@ -19,6 +19,15 @@ def change(values, with_baseline=True):
     services = dict.fromkeys(names, "db")
     incident = incident_of(during, before if with_baseline else None, services, ["db"])
     return incident.during.values.mean() - (incident.before.values.mean() if with_baseline else 100)
+
+
+def test_history_keeps_a_spike_in_one_pod_and_not_the_pods_noise():
+    values, names = pods(0), [f"db-{number}" for number in range(5)]
+    values[50, 1] += 50
+    readings = Readings(np.float32(values[:, :, None]), names)
+    history = rolled_up(readings, dict.fromkeys(names, "db"), ["db"], 60).values[:, 0, 0]
+    assert history[50] == pytest.approx(150, abs=3)
+    assert np.delete(history, 50).std() < 0.8
 
 
 def test_a_stray_error_shows_in_normal_rows_as_it_does_in_an_incident():
