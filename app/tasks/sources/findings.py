@@ -24,6 +24,8 @@ _DIGITS = 7
 _ROWS_TO_BE_DOWN = 3
 # In evidence: a blip of one row gives way to a lasting change that is no further behind.
 _NEARLY_AS_STRONG = 1.0
+# In evidence: a series below this has kept within its noise.
+_MOVED = 0.8
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,15 +74,21 @@ def finding(
     strength = (
         evidence if evidence is not None and evidence.any() else movement(incident, [node])[0]
     )
-    strength = np.where(has_readings, strength, -np.inf)
-    strong = np.argsort(-strength, kind="stable")[
-        : (strength >= strength.max() - _NEARLY_AS_STRONG).sum()
-    ]
-    first, rows = _described(incident, node, int(strong[0]))
-    if rows != 1:
-        return first
-    others = (_described(incident, node, int(measurement)) for measurement in strong[1:])
-    return next((found for found, rows in others if rows > 1), first)
+    return _most_telling(incident, node, np.where(has_readings, strength, -np.inf))
+
+
+def _most_telling(incident: Incident, node: int, strength: Floats | Doubles) -> Finding:
+    """The strongest measurement, unless it moved for one row or only ceased to be reported."""
+    strongest, *others = np.argsort(-strength, kind="stable").tolist()
+    first, rows = _described(incident, node, strongest)
+    if first.after is None:  # a rate that fell to 0 says more than the latency that it left empty
+        is_reported = ~np.isnan(incident.during.values[-1, node])
+        rivals = [each for each in others if is_reported[each] and strength[each] > _MOVED]
+    else:
+        least = strength[strongest] - _NEARLY_AS_STRONG
+        rivals = [each for each in others if rows == 1 and strength[each] >= least]
+    described = (_described(incident, node, each) for each in rivals)
+    return next((found for found, rows in described if rows > 1), first)
 
 
 def silent_throughout(during: Readings, measurement: int) -> Finding:

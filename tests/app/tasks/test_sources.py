@@ -17,10 +17,12 @@ from tests.support.commands import output_of
 from upriver.app.inference.predictor import Predictor
 from upriver.app.serving.limits import BatchLimits, TooLargeError
 from upriver.app.tasks.sources import query
-from upriver.app.tasks.sources.findings import Finding
+from upriver.app.tasks.sources.findings import Finding, finding
 from upriver.app.tasks.sources.incidents import IncidentReader
+from upriver.models.data.readings import Readings
 from upriver.models.errors import InputError
 from upriver.models.graph.graph import Graph
+from upriver.models.incidents.incident import Incident
 
 CALLS = Graph.from_edges([("db", "cart"), ("cart", "web"), ("index", "search"), ("search", "web")])
 QUIET = dict.fromkeys(CALLS.nodes, USUAL)
@@ -104,6 +106,14 @@ def test_a_blip_gives_way_to_a_lasting_change_that_is_nearly_as_large(shop):
     window = {"brook": {"cpu": [3, 3, 27, 3, 3, 3], "latency": [5, 5, 5, 12, 12, 12]}}
     answer = shop.sources(window=window, baseline={"brook": {"cpu": [3] * 3, "latency": [5] * 3}})
     assert answer.findings[0]["brook"] == Finding("latency", 3, 5, 12)
+
+
+def test_a_reading_that_fell_to_nothing_says_more_than_one_that_is_missing():
+    values = np.full((6, 2, 2), 3, np.float32)
+    values[2:, 0] = 0, np.nan
+    incident = Incident(Readings(values, ("db", "web"), ("rate", "latency")))
+    assert finding(incident, 0, np.float32([2, 4])) == Finding("rate", 2, 3, 0)
+    assert finding(incident, 0, np.float32([0.1, 4])) == Finding("latency", 2, 3, None)
 
 
 def test_a_lasting_silence_outranks_a_blip_before_it(slow):

@@ -30,12 +30,12 @@ def gains_and_losses(effects: Tensor, sources: Tensor, flakiness: Tensor) -> tup
     return (busier | affected).unsqueeze(3), (happens(lost_share, *shape) | lost_once).unsqueeze(3)
 
 
-def silences(sources: Tensor, course: Tensor) -> tuple[Tensor, Tensor]:
-    """Where a source that is down reports nothing: in the window from its onset, and before."""
+def silences(sources: Tensor, course: Tensor, unreported: Tensor) -> tuple[Tensor, Tensor]:
+    """The `unreported` series, and a source's if it is down: from the onset, and before."""
     rows = len(sources)
     silent = (sources & happens(REPORTING.silent_source, rows, 1)).unsqueeze(2)
     begun = (course != 0).cumsum(dim=0) > 0
-    return silent & begun, silent & happens(REPORTING.silent_before, rows, 1, 1)
+    return (silent | unreported) & begun, silent & happens(REPORTING.silent_before, rows, 1, 1)
 
 
 def alerts(

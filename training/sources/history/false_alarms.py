@@ -33,17 +33,19 @@ def normal_windows(
     for length in HORIZONS:
         starts = held_out if length <= _LONGEST_HELD_OUT else torch.arange(rows)
         chosen = torch.randperm(len(starts))[: int(count / 4 / length**0.5)]
-        found.append(_without_incidents(scorer, simulator.normal(starts[chosen], length)))
+        windows = simulator.normal(starts[chosen], length)
+        evidence = run_scorer(scorer, windows.inputs)[1]
+        # A long window shows whether a change lasts, and `normal` has left out those that do.
+        if length <= _LONGEST_HELD_OUT:
+            is_normal = _is_no_incident(evidence)
+            windows, evidence = windows[is_normal], evidence[is_normal]
+        found.append((windows, seldom_exceeded(evidence)))
     highest = torch.stack([evidence for _, evidence in found]).clamp(min=_CALM)
     caution = (highest - highest.min()).clamp(max=_MOST_CAUTION)
     return found[highest.argmin()][0], caution.view(-1, 1, 1)
 
 
-def _without_incidents(
-    scorer: IncidentScorer, windows: IncidentBatch
-) -> tuple[IncidentBatch, Tensor]:
-    """Less those that must hold one which nobody noted, and the evidence that few of them pass."""
-    evidence = run_scorer(scorer, windows.inputs)[1]
+def _is_no_incident(evidence: Tensor) -> Tensor:
+    """Some windows of history must hold one that nobody noted."""
     median, high = evidence.quantile(0.5), evidence.quantile(0.9)
-    normal = evidence <= median + _FARTHEST_NORMAL * (high - median)
-    return windows[normal], seldom_exceeded(evidence[normal])
+    return evidence <= median + _FARTHEST_NORMAL * (high - median)

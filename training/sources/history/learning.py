@@ -30,7 +30,7 @@ _MOST_FEATURES = 200_000_000
 # Simulating a series and describing it takes about this long.
 _SECONDS_FOR_A_SERIES = 1e-6
 # Of the time for one measurement: what the tracer gets, and then the network for them all.
-_SHARES_OF_TIME = 0.75, 0.55
+_SHARES_OF_TIME = 0.58, 0.44
 _READINGS_IN_A_STEP = 2_000
 _LARGEST_BATCH = 64
 _ROWS_FOR_STANDARDS = 300

@@ -106,6 +106,25 @@ class MeasurementPriors:
 
 
 @dataclass(frozen=True)
+class OutagePriors:
+    """Faults that take work away from the source and its ancestors."""
+
+    chance: float = 0.15
+    whole: float = 0.6
+    """That the source loses all of its work."""
+    least_depth: float = 0.3
+    share_sigma: float = 0.7
+    """Between the children's shares of a node's work."""
+    follows: float = 0.25
+    """That a measurement falls with the work."""
+    of_work: float = 0.6
+    """That one of the others has no reading without work."""
+    silent_source: float = 0.5
+    felt_if_partial: float = 0.4
+    """That the other nodes show the usual effects too, as they always do of a whole outage."""
+
+
+@dataclass(frozen=True)
 class CoursePriors:
     """How a fault develops. Times are shares of the window."""
 
@@ -317,6 +336,7 @@ class ContextPriors:
 
 FAULTS = FaultPriors()
 MEASUREMENTS = MeasurementPriors()
+OUTAGES = OutagePriors()
 COURSES = CoursePriors()
 DISTRACTIONS = DistractionPriors()
 PROPAGATION = PropagationPriors()

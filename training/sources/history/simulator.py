@@ -16,6 +16,7 @@ from upriver.training.sources.history.distractions import Distractions
 from upriver.training.sources.history.faults import Faults
 from upriver.training.sources.history.incidents import IncidentBatch
 from upriver.training.sources.history.normal import History
+from upriver.training.sources.history.outages import Outages
 from upriver.training.sources.history.priors import CONTEXT, DRIFT, FAULTS
 
 # Up to this share of history, if over so many spreads from normal, may be unnoted incidents.
@@ -46,6 +47,7 @@ class IncidentSimulator:
         self._faults = Faults(structure, profile, history.values)
         self._response = self._faults.response
         self._distractions = Distractions(self._faults.series, self._response)
+        self._outages = Outages(self._faults.edges, self._faults.series, profile, structure.acyclic)
         self._filled = History(self._response.filled(history.values), history.lengths)
         outliers = (profile(history.values).abs() / _OUTLIER).log().relu().nansum(dim=(1, 2))
         self._strange = outliers > outliers.quantile(1 - _UNREPORTED_SHARE)
@@ -104,6 +106,7 @@ class IncidentSimulator:
         sources = faults.sources(rows, self._several)
         misread = faults.misreadings(sources, fault_free[earlier:].mean(dim=0))
         effects = misread.where(happens(FAULTS.misreading, rows, 1, 1), faults.effects(sources))
+        effects, unreported = self._outages.over(effects, sources)
         # Normal rows are alerted as incidents are, so that an alert is no proof of one.
         alerted, possible = context.alerts(faults.edges, self._links, effects, sources)
         measurement = context.alerted_measurements(effects, alerted)
@@ -119,7 +122,7 @@ class IncidentSimulator:
         # One reading is easily lost, but a steady node that misses a whole window is down.
         flakiness = (1 - series.presence).sqrt() if length > 1 else torch.ones(())
         gained, lost = context.gains_and_losses(effects, sources, flakiness)
-        silent, silent_before = context.silences(sources, course)
+        silent, silent_before = context.silences(sources, course, unreported & ~normal)
         recorded_before, recorded = (~self._history.at(runs).isnan()).split([earlier, length])
         reports = (recorded | (gained[0] & series.plausible)) & ~(lost[0] | silent)
         reported = (recorded_before | (gained[1] & series.plausible)) & ~(lost[1] | silent_before)
@@ -129,7 +132,7 @@ class IncidentSimulator:
         shown = shown.minimum(effects.abs()) * reports.any(dim=0) * possible.unsqueeze(2)
         clearest = (shown / response.finest).where(sources.unsqueeze(2), shown).amax(dim=(1, 2))
         clearest /= 1 + drift.abs().mean(dim=(1, 2)) * ~with_baseline.flatten()
-        noticed = (clearest >= FAULTS.noticeable) | silent.any(dim=0).any(dim=1)[:, 0]
+        noticed = (clearest >= FAULTS.noticeable) | silent.any(dim=(0, 2, 3))
         kept = noticed | normal.flatten() | happens(FAULTS.unnoticed_kept, rows)
         kept[0] = True
         new = happens(CONTEXT.new, rows, 1) & ~alerted

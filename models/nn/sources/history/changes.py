@@ -38,6 +38,9 @@ class SeriesChanges(SeriesMoves):
         self.pooled = pooled.clamp(max=FARTHEST)
         """Like `anomaly`, but a series that is merely quieter than its like counts for less."""
         spikiness = self._spikiness()
+        series = (self.known | self.seen_before).float().sum(dim=2, keepdim=True).clamp(min=1)
+        self.down = self.silence.sum(dim=2, keepdim=True) / series
+        """`[batch, nodes, 1]`: the share of all its usual readings that a node lacks."""
         self._of_silence = self._evidence_of_silence()
         spreads = (self.anomaly * self.pooled).sqrt() / spikiness
         self.residuals = self._residuals()
@@ -99,7 +102,5 @@ class SeriesChanges(SeriesMoves):
 
     def _evidence_of_silence(self) -> Tensor:
         """A lost reading is common. A node that loses them all, row after row, is down."""
-        series = (self.known | self.seen_before).float().sum(dim=2, keepdim=True).clamp(min=1)
-        down = self.silence.sum(dim=2, keepdim=True) / series
-        rows = 1 + down.square() * (self.now.rows.clamp(1.0, _LONGEST_SILENCE) - 1)
+        rows = 1 + self.down.square() * (self.now.rows.clamp(1.0, _LONGEST_SILENCE) - 1)
         return (1 + _SILENCE * self.silence * rows).log()

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from upriver.models.nn.layers.node_scorer import NodeScorer
 from upriver.models.nn.part import Part
@@ -28,7 +29,7 @@ class IncidentGnn(Part):
     def __init__(self, structure: Structure, *, features: int, width: int, layers: int) -> None:
         super().__init__(features=features, width=width, layers=layers)
         self.features = features
-        self.encode = nn.Sequential(nn.Linear(features, width), nn.ReLU(), nn.Linear(width, width))
+        self.embed, self.encode = nn.Linear(features, width), nn.Linear(width, width)
         self.shared = NodeScorer(structure, NODE_FEATURES + width, width, layers, outputs=2)
         for name, size in {"own": NODE_FEATURES, "series": features}.items():
             self.register_buffer(f"{name}_mean", torch.zeros(size))
@@ -46,7 +47,10 @@ class IncidentGnn(Part):
 
     def forward(self, features: Tensor) -> Tensor:
         own, weights, series = self._split(features.transpose(0, 1).float())
-        encoded = self.encode((series - self.series_mean) * self.series_factor).relu() * weights
+        # It is cheaper to standardise the layer's weights than the features.
+        factors = self.embed.weight * self.series_factor
+        embedded = linear(series, factors, self.embed.bias - factors @ self.series_mean)
+        encoded = self.encode(embedded.relu()).relu() * weights
         pooled = encoded.max(dim=2).values if encoded.shape[2] > 1 else encoded.squeeze(2)
         described = torch.cat([(own - self.own_mean) * self.own_factor, pooled], dim=2)
         scores, evidence = self.shared(described, own[..., :1]).transpose(0, 1).unbind(dim=2)

@@ -12,6 +12,8 @@ _LARGEST_SHARE = 0.8
 # Both in evidence. A parent that has moved so far is as likely to be the cause as its child.
 _MOVED, _EVEN_ODDS = 0.7, 3.2
 _STEEPNESS = 3
+# A share of a window's rows.
+_SILENT = 0.4
 
 
 class Tracer(IncidentGnn):
@@ -27,9 +29,12 @@ class Tracer(IncidentGnn):
     def mixed_into(self, probabilities: Tensor, features: NodeFeatures) -> Tensor:
         """A mixture of the trace and the other network's `probabilities`."""
         outputs = self(features.of_the_alerted())
-        traced = self._handed_back(outputs[:, :-1].softmax(dim=1), features)
+        traced = outputs[:, :-1].softmax(dim=1)
         share = _LARGEST_SHARE * outputs[:, -1:].sigmoid() * _relevance(features)
-        return torch.lerp(probabilities, traced, share)
+        # One measurement cannot tell a node that is down from one that has lost its work.
+        silence = (features.changes.silence * features.watched).amax(dim=2)
+        share = share * (1 - (traced * (silence / _SILENT).clamp(max=1)).sum(dim=1, keepdim=True))
+        return torch.lerp(probabilities, self._handed_back(traced, features), share)
 
     def _handed_back(self, traced: Tensor, features: NodeFeatures) -> Tensor:
         """A fault may show in the alert's measurement only from the child on, as a slow link does.

@@ -1,7 +1,9 @@
 """One model for a generated system of services, whose faults the simulator knows nothing of."""
 
 from dataclasses import replace
+from itertools import product
 
+import networkx
 import numpy as np
 import pytest
 import torch
@@ -95,6 +97,31 @@ def test_a_silence_is_unusual_without_a_baseline(model):
         for one in of_kind("silent")
     ]
     assert (ask(model, bare)["unusual"] > 0.5).mean() >= 5 / 6
+
+
+def test_a_silence_that_begins_within_the_window_is_unusual(model):
+    incidents = []
+    for node, one in zip(range(len(NODES)), SYSTEM.normal, strict=False):
+        values = one.during.values.copy()
+        values[8:, node] = np.nan
+        incidents.append(replace(one, during=replace(one.during, values=values)))
+    assert (ask(model, incidents)["unusual"] > 0.5).mean() >= 5 / 6
+
+
+def test_a_service_that_is_down_is_named_and_not_the_callees_that_lose_their_work(model):
+    graph = networkx.DiGraph(zip(SYSTEM.graph.sources, SYSTEM.graph.targets, strict=True))
+    incidents = []
+    for dead, one in product(range(len(NODES) - 1), SYSTEM.normal[:2]):
+        idle = [node for node in graph.predecessors(dead) if graph.out_degree(node) == 1]
+        values = one.during.values.copy()
+        values[4:, idle, :4] = [0, np.nan, np.nan, np.nan]  # requests, two latencies and errors
+        values[4:, list(networkx.descendants(graph, dead)), MEASUREMENTS.index("errors")] = 0.3
+        values[4:, dead] = np.nan
+        if idle:
+            during = replace(one.during, values=values)
+            incidents.append(replace(one, during=during, sources=(NODES[dead],)))
+    assert len(incidents) >= 4
+    assert share_right(ask(model, incidents, "errors"), incidents) >= 3 / 4
 
 
 def test_no_data_is_not_healthy(model):
