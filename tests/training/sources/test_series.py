@@ -89,9 +89,10 @@ def test_an_event_cut_after_a_sensor_moved_is_read_against_its_true_level(sign):
     np.testing.assert_allclose(changes, moved, atol=1e-4)
 
 
-def test_a_sensor_that_moves_against_all_events_has_not_seen_one():
-    network = trained(events(160, 0)[0]).network
-    _, readings, sources = events(80, 1)
+@pytest.mark.parametrize("levels", [0, 2])
+def test_a_sensor_that_moves_against_all_events_has_not_seen_one(levels):
+    network = trained(events(160, 0, levels)[0]).network
+    _, readings, sources = events(80, 1, levels)
     readings[:, 10:, 0] = 99
     unusual = answers_of(network, windows(readings))["unusual"][:, 0] > 0.5
     assert not unusual[sources < 0].any()

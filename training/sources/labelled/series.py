@@ -103,7 +103,8 @@ def _fit_timing(structure: Structure, windows: Tensor) -> EventTiming:
     faintest = smallest.maximum(_FAINTEST * _median(peaks.where(peaks > 0, torch.nan)))
 
     timing = EventTiming(structure, series=len(places), measurements=windows.shape[3])
-    timing.places, timing.level = places, level.where(~has_own_level, torch.nan)
+    timing.places, timing.level = places, level
+    timing.leeway = _THRESHOLD_DEVIATIONS * scatter * has_own_level
     timing.threshold = faintest.maximum(_THRESHOLD_DEVIATIONS * noise.where(has_own_level, scatter))
     timing.direction = _direction(timing.changes(readings))
     return timing
