@@ -14,8 +14,7 @@ from upriver.app.alerts.webhook import AlertmanagerWebhook, WebhookAlert
 from upriver.app.inference.predictor import Predictor
 from upriver.app.registry.names import Reference
 from upriver.app.registry.registry import Registry
-from upriver.models.data.readings import Readings
-from upriver.models.incidents.incident import precise
+from upriver.models.data.readings import Readings, precise
 
 
 def record_incident(

@@ -94,6 +94,7 @@ def download(
     """Save a version's bundle."""
     with service.connect() as client:
         client.download(reference, out)
+    typer.echo(f"Saved {reference} to {out}", err=True)
 
 
 @model_commands.command()
@@ -110,6 +111,7 @@ def delete(
             client.delete_version(name, int(selector))
         else:
             client.delete_alias(name, selector)
+    typer.echo(f"Deleted {reference}", err=True)
 
 
 def _line(name: str, version: "VersionLine") -> str:

@@ -31,11 +31,11 @@ from upriver.models.arrays import (
     is_collection,
 )
 from upriver.models.bundle.manifest import Manifest
+from upriver.models.data.readings import as_readings, precise
 from upriver.models.data.spreads import NOT_REACHED
 from upriver.models.data.statistics import Series
 from upriver.models.errors import InputError, listing, quoted, unknown_node
 from upriver.models.graph.graph import Graph
-from upriver.models.incidents.incident import as_readings, precise
 
 if TYPE_CHECKING:
     from upriver.models.io.names import NodeFinder

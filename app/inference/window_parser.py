@@ -10,10 +10,9 @@ from upriver.app.inference.screening import precision, series_name
 from upriver.app.inference.times import read_times
 from upriver.models.arrays import as_floats, is_collection
 from upriver.models.bundle.manifest import Manifest
-from upriver.models.data.readings import UNNAMED, Readings, find_measurement
+from upriver.models.data.readings import UNNAMED, Readings, as_readings, find_measurement
 from upriver.models.data.statistics import Series
 from upriver.models.errors import InputError
-from upriver.models.incidents.incident import as_readings
 
 SizeCheck = Callable[[int, int], None]
 """Takes the number of windows and of values in each, and raises if that is too much."""

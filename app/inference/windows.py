@@ -18,10 +18,9 @@ from upriver.app.inference.window_parser import (
 )
 from upriver.models.arrays import Floats, Indices, Mask
 from upriver.models.bundle.manifest import Manifest
-from upriver.models.data.readings import Readings
+from upriver.models.data.readings import Readings, precise
 from upriver.models.data.windows import step_numbers, usual_step_seconds
 from upriver.models.errors import InputError
-from upriver.models.incidents.incident import precise
 from upriver.models.notices import NoticeLog
 
 log = NoticeLog(__name__)

@@ -10,11 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from upriver.models.arrays import Doubles
 from upriver.models.data.codes import is_code
-from upriver.models.data.readings import Readings
+from upriver.models.data.readings import Readings, as_readings, precise
 from upriver.models.data.statistics import Series, count, mean, median, root_mean_square
 from upriver.models.errors import listing
 from upriver.models.graph.merge import members
-from upriver.models.incidents.incident import as_readings, precise
 from upriver.models.notices import NoticeLog
 
 log = NoticeLog(__name__)

@@ -39,12 +39,25 @@ class Readings:
         """Less the `[nodes, measurements]` of `levels`, which are subtracted before narrowing."""
         if levels is None:
             return self
-        exact = (self.values if self.exact is None else self.exact) - levels
+        exact = precise(self) - levels
         return replace(self, values=exact.astype(np.float32), exact=None)
 
     def measurement_index(self, name: str) -> int:
         """The position of a measurement, however a user spells it."""
         return find_measurement(name, self.measurements)
+
+
+def precise(readings: Readings) -> NDArray[Any]:
+    """The values, with all the digits that were read."""
+    return readings.values if readings.exact is None else readings.exact
+
+
+def as_readings(
+    values: NDArray[Any], nodes: Sequence[str], measurements: Sequence[str], times: Moments | None
+) -> Readings:
+    """The inverse of `precise`."""
+    exact = values if values.dtype == np.float64 else None
+    return Readings(values.astype(np.float32, copy=False), nodes, tuple(measurements), times, exact)
 
 
 def find_measurement(name: str, measurements: Sequence[str]) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from upriver.models.data.readings import Moments, Readings, find_measurement
+from upriver.models.data.readings import Readings, find_measurement, precise
 from upriver.models.data.windows import step_numbers
 
 _LONGEST_SKIP = 100
@@ -33,19 +33,6 @@ class Incident:
 def measurement_of_alert(name: str, measurements: Sequence[str]) -> int:
     """Where there is only one measurement, an alert is about that, whatever it calls it."""
     return 0 if len(measurements) == 1 else find_measurement(name.strip(), measurements)
-
-
-def precise(readings: Readings) -> NDArray[Any]:
-    """The values, with all the digits that were read."""
-    return readings.values if readings.exact is None else readings.exact
-
-
-def as_readings(
-    values: NDArray[Any], nodes: Sequence[str], measurements: Sequence[str], times: Moments | None
-) -> Readings:
-    """The inverse of `precise`."""
-    exact = values if values.dtype == np.float64 else None
-    return Readings(values.astype(np.float32, copy=False), nodes, tuple(measurements), times, exact)
 
 
 def steps_of(readings: Readings, step_seconds: float | None) -> NDArray[np.int64]:

@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from upriver.models.arrays import Indices
-from upriver.models.data.readings import Moments, Readings
+from upriver.models.data.readings import Moments, Readings, as_readings, precise
 from upriver.models.errors import InputError, quoted
-from upriver.models.incidents.incident import as_readings, precise
 
 # Unix times of 2001 and later. In each finer unit they are a thousand times larger.
 _EARLIEST_UNIX_SECONDS = 1e9

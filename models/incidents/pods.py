@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from upriver.models.data.readings import Readings
+from upriver.models.data.readings import Readings, as_readings, precise
 from upriver.models.data.statistics import (
     Series,
     count,
@@ -15,7 +15,7 @@ from upriver.models.data.statistics import (
     median,
     root_mean_square,
 )
-from upriver.models.incidents.incident import Incident, as_readings, precise
+from upriver.models.incidents.incident import Incident
 
 POD_OF = " ▸ "
 """Joins a service and its pod in one name, for a table that has a column for each."""

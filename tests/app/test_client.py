@@ -97,10 +97,10 @@ def test_the_registry_from_the_command_line(server, tmp_path):
     assert served.startswith("a,b,c,d\n8.0,")
 
     assert upriver("models", "rollback", "river") == "river@live is now version 1\n"
-    upriver("models", "download", "river", "--out", tmp_path / "copy")
+    assert "Saved river to" in upriver("models", "download", "river", "--out", tmp_path / "copy")
     assert (tmp_path / "copy").read_bytes() == first.read_bytes()
     assert "409" in upriver("models", "delete", "river@1")
-    assert upriver("models", "delete", "river@2") == ""
+    assert upriver("models", "delete", "river@2") == "Deleted river@2\n"
     assert "delete 2" in upriver("models", "history", "river").splitlines()[0]
     assert "river@1" in upriver("models", "list")
 

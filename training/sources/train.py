@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from upriver.models.data.members import unmerged
+from upriver.models.data.readings import precise
 from upriver.models.data.spreads import Process
 from upriver.models.errors import InputError, listing
 from upriver.models.examples import Examples, incident_examples, require_labels, source_examples
@@ -11,7 +12,7 @@ from upriver.models.graph.graph import Graph
 from upriver.models.idle_options import changed, every_option, report_idle
 from upriver.models.incidents.cycles import members_in, with_cycles_merged
 from upriver.models.incidents.history import read_merged_history
-from upriver.models.incidents.incident import Incident, precise
+from upriver.models.incidents.incident import Incident
 from upriver.models.incidents.read import read_incidents
 from upriver.models.incidents.recordings import Expected, TableSources, each_table
 from upriver.models.io.graphs import GraphSource, read_graph

@@ -13,10 +13,10 @@ from upriver.app.tasks.sources.change_points import (
 )
 from upriver.models.arrays import Doubles, Floats
 from upriver.models.data.members import Members
-from upriver.models.data.readings import Readings
+from upriver.models.data.readings import Readings, precise
 from upriver.models.data.statistics import Series, median, root_mean_square
 from upriver.models.graph.merge import members
-from upriver.models.incidents.incident import Incident, precise
+from upriver.models.incidents.incident import Incident
 
 # As a share of the level.
 _LEAST_NOISE = 0.01

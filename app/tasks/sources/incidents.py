@@ -17,12 +17,12 @@ from upriver.app.inference.window_parser import SizeCheck, WindowParser, window_
 from upriver.models.arrays import any_true, is_collection
 from upriver.models.bundle.manifest import Manifest
 from upriver.models.data.members import unmerged
-from upriver.models.data.readings import Readings
+from upriver.models.data.readings import Readings, precise
 from upriver.models.data.statistics import Series
 from upriver.models.data.tensors import WINDOW
 from upriver.models.errors import InputError, quoted, unknown_node
 from upriver.models.incidents.cycles import with_cycles_merged
-from upriver.models.incidents.incident import Incident, precise
+from upriver.models.incidents.incident import Incident
 from upriver.models.incidents.joining import joined
 from upriver.models.incidents.pods import incident_of
 from upriver.models.io.options import MAX_CELLS, TableOptions

@@ -14,9 +14,10 @@ from upriver.app.tasks.sources.change_points import early_rows
 from upriver.app.tasks.sources.findings import movement
 from upriver.models.arrays import Floats, Indices, Mask
 from upriver.models.data.levels import large_levels
+from upriver.models.data.readings import precise
 from upriver.models.data.statistics import median
 from upriver.models.errors import InputError, listing
-from upriver.models.incidents.incident import Incident, precise
+from upriver.models.incidents.incident import Incident
 from upriver.models.notices import NoticeLog
 
 log = NoticeLog(__name__)

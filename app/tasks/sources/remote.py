@@ -12,8 +12,8 @@ from upriver.app.tasks.sources.findings import Finding
 from upriver.app.tasks.sources.new_services import new_names
 from upriver.app.tasks.sources.observed import Observed, SourceArguments
 from upriver.app.tasks.sources.query import SourceOptions
-from upriver.models.data.readings import Readings
-from upriver.models.incidents.incident import Incident, precise
+from upriver.models.data.readings import Readings, precise
+from upriver.models.incidents.incident import Incident
 
 _VALUES_PER_REQUEST = 200_000
 _INCIDENTS_PER_REQUEST = 50

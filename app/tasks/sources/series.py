@@ -9,10 +9,10 @@ import numpy as np
 from upriver.app.tasks.sources.alerted import Alerted, for_each_row
 from upriver.app.tasks.sources.answer import Sources
 from upriver.app.tasks.sources.findings import movement
-from upriver.models.data.readings import Readings
+from upriver.models.data.readings import Readings, precise
 from upriver.models.data.statistics import has_readings
 from upriver.models.data.timeline import as_text
-from upriver.models.incidents.incident import Incident, measurement_of_alert, precise
+from upriver.models.incidents.incident import Incident, measurement_of_alert
 
 _SOURCES = 3
 _OF_THE_FIRST = 3
