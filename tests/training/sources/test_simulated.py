@@ -251,6 +251,10 @@ def test_a_change_at_one_node_or_a_drop_to_zero_with_its_neighbours_is_a_spread(
     assert answer["unusual"] > 0.5
 
 
+def test_a_change_at_any_one_node_amid_equal_readings_is_surely_unusual(on_the_tree):
+    assert (on_the_tree[0](100 + 12.5 * np.eye(15))["unusual"] > 0.9).all()
+
+
 def test_three_sensors_show_a_spill_that_rises_from_zero(on_the_tree):
     readings = np.full((4, 15), np.nan)
     readings[:, [0, 1, 3]] = [8, 3, 0], [0, 2, 9], [0, 0, 0], [-0.2, 0, 0.3]

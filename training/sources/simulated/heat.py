@@ -69,17 +69,18 @@ def as_sensed(batch: SpreadBatch, priors: HeatPriors, amounts: Doubles) -> Doubl
 
 def pure_noise(batch: SpreadBatch) -> Doubles:
     values = _noise(batch)
-    return np.where(batch.happens(HEAT.coarse_if_normal), _in_steps(batch, values), values)
+    values = np.where(batch.happens(HEAT.coarse_if_normal), _in_steps(batch, values), values)
+    # Nothing tells one node's step from a spread that has just begun, which matters more.
+    read = values[batch.sensors]
+    is_lone = (read != np.median(read, axis=0)).sum(axis=0) == 1
+    return np.where(is_lone, 0.0, values)
 
 
 def _in_steps(batch: SpreadBatch, values: Doubles) -> Doubles:
     """From deviations of the noise to the whole numbers that a coarse sensor would show."""
     level = batch.draw(HEAT.level_in_steps)
-    steps = np.round(level + values * batch.draw(HEAT.noise_in_steps))
-    # Nothing tells one node's large step from a spread that has just begun, which matters more.
-    is_lone = (steps != level.round())[batch.sensors].sum(axis=0) == 1
-    shown: Doubles = steps + is_lone * HEAT.level_in_steps.high
-    return shown
+    steps: Doubles = np.round(level + values * batch.draw(HEAT.noise_in_steps))
+    return steps
 
 
 def _noise(batch: SpreadBatch) -> Doubles:

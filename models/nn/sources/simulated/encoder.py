@@ -62,14 +62,15 @@ class HeatEncoder(SpreadEncoder):
         cool = ~hidden & (excess <= _mean(excess, ~hidden) + _ROUNDING)
         return super().encode(excess - _mean(excess, cool), hidden)
 
-    def rises_from_zero(self, signal: Tensor) -> Tensor:
-        """The rows, as `[batch, 1]`, of a few sensors of which the lowest reads exactly 0.
+    def is_free_of_noise(self, signal: Tensor, encoded: Tensor) -> Tensor:
+        """The rows, as `[batch, 1]`, in which any change is a spread, though it has no shape.
 
-        So few show no shape that tells a spread from noise, but noise does not stop at 0.
+        Among a few sensors the lowest reads exactly 0, or among more all but one read alike.
         """
         hidden = signal.isnan() | self.ignored
         are_few = (~hidden).float().sum(dim=1, keepdim=True) <= _FEW_SENSORS
-        return are_few & (_least(signal, hidden) == 0)
+        is_lone = (encoded > 0).float().sum(dim=1, keepdim=True) == 1
+        return (are_few & (_least(signal, hidden) == 0)) | (~are_few & is_lone)
 
 
 class ArrivalEncoder(SpreadEncoder):

@@ -40,6 +40,6 @@ class SimulatedScorer(SourceScorer):
         logits = chances.clamp(min=_LEAST_PROBABILITY).log() - (1 + _LEAST_DOUBT - chances).log()
         log_odds = kinds[:, 1:2] - log_alone - kinds[:, :1]
         if isinstance(encoder, HeatEncoder):
-            is_clear = encoder.rises_from_zero(signal) & ~is_empty
+            is_clear = encoder.is_free_of_noise(signal, encoded) & ~is_empty
             log_odds = torch.where(is_clear, log_odds.clamp(min=_CLEAR_NATS), log_odds)
         return logits, log_odds, is_empty
