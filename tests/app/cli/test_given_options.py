@@ -81,7 +81,7 @@ def test_a_push_is_checked_before_anything_is_read_or_trained(tmp_path):
         return CliRunner().invoke(cli, ["train", "diffusion", *job, *service, *out])
 
     assert "bad model name" in str(train("my model").exception)
-    assert "The upload will fail" in train("river").output
+    assert "cannot take the upload yet" in train("river").output
 
 
 def test_predict_leaves_a_closed_socket_harmless_to_its_caller(run):
