@@ -20,7 +20,7 @@ NODES = SYSTEM.graph.nodes
 
 @pytest.fixture(scope="module")
 def model():
-    options = TrainingOptions(budget=3, quiet=True)
+    options = TrainingOptions(budget=6, quiet=True)
     return train_source(SYSTEM.graph, normal=SYSTEM.history, options=options)
 
 
