@@ -12,17 +12,23 @@ from pathlib import Path
 from benchmarks.report import Figure, report
 from benchmarks.serving.load import cpu_seconds, resident_mb
 from tests.support.servers import UPRIVER, eventually, running_server
+from upriver.models.bundle.contracts import ROUTES
+from upriver.models.bundle.read import read_bundle
 
 
-def start(data_dir):
+def example(bundle):
+    """The path and the body of the request that the demo's model offers."""
+    manifest = read_bundle(bundle).manifest
+    return f"/v1/models/{bundle.stem}/{ROUTES[manifest.task]}", manifest.example.request
+
+
+def start(data_dir, examples):
     started = time.perf_counter()
     with running_server(data_dir) as server:
         eventually(lambda: server.http.get("/health/ready").is_success)
         seconds, cpu = time.perf_counter() - started, cpu_seconds(server.process)
-        for model in server.http.get("/v1/models").json()["models"]:
-            route = "diffusion" if model["latest"]["task"] == "diffusion" else "sources"
-            path = f"/v1/models/{model['name']}/{route}"
-            server.http.post(path, json={"signal": {}, "fill": 1}).raise_for_status()
+        for path, body in examples:
+            server.http.post(path, json=body).raise_for_status()
         return seconds, cpu, resident_mb(server.process)
 
 
@@ -32,7 +38,9 @@ def figures():
         subprocess.run([*UPRIVER, "demo", "--out", folder], check=True, capture_output=True)
         with running_server(folder / "data") as server:
             uploads = [server.upload(path.stem, path) for path in folder.glob("*.upriver")]
-        seconds, cpu, megabytes = zip(*(start(folder / "data") for _ in range(3)), strict=True)
+        examples = [example(path) for path in folder.glob("*.upriver")]
+        starts = [start(folder / "data", examples) for _ in range(3)]
+        seconds, cpu, megabytes = zip(*starts, strict=True)
     yield Figure(
         "Ready, seconds", min(seconds), "≤", 1.5, f"{len(uploads)} models, {min(cpu):.2f} s of CPU"
     )
