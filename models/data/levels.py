@@ -9,7 +9,7 @@ from upriver.models.arrays import Doubles
 
 # Float32 has seven digits. Beyond this ratio of level to change, fewer than two are left.
 _LARGE_RATIO = 1e5
-_LARGEST_EXACT_INTEGER = 2**24
+LARGEST_EXACT_INTEGER = 2**24
 _SAMPLED_ROWS = 256
 # A few of float64's last bits, by which 0.1 + 0.2 differs from 0.3.
 _ROUNDING = 1e-15
@@ -34,7 +34,7 @@ def large_levels(values: NDArray[Any]) -> Doubles | None:
     spread = _middle(np.where(deviations > 0, deviations, np.nan))
     # A series that mostly repeats one value strays by rounding, which centring would magnify.
     steady = _middle(deviations) == 0
-    large = np.abs(level) > np.where(steady, _LARGEST_EXACT_INTEGER, _LARGE_RATIO * spread)
+    large = np.abs(level) > np.where(steady, LARGEST_EXACT_INTEGER, _LARGE_RATIO * spread)
     if not large.any():
         return None
     unit = 10 ** np.ceil(np.log10(np.where(spread > 0, spread, 1)))

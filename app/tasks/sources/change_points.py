@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from upriver.models.data.levels import LARGEST_EXACT_INTEGER
 from upriver.models.data.statistics import Series
 
 # A reading has left its level when it is this many spreads away, and this share of the peak.
 _SPREADS_AWAY = 2.0
 _SHARE_OF_PEAK = 0.1
+_FLOAT32_ROUNDING = float(np.finfo(np.float32).eps)
 FIRST_PART = 3
 """Without a baseline, the first third of a window stands in for one."""
 # Failing that, so many rows do, for a change of so many typical steps.
@@ -65,6 +67,9 @@ def _change(now: Series, usual: Series, level: np.floating) -> slice | None:
     """The run of rows that lies farthest from the level, by Page's cumulative sum."""
     away, spread = np.abs(now.astype(np.float64) - level), _spread(usual, level)
     allowance = max(_SPREADS_AWAY * spread, _SHARE_OF_PEAK * away.max())
+    if not spread and abs(level) <= LARGEST_EXACT_INTEGER:
+        # A baseline and a window may hold the same reading with different numbers of digits.
+        allowance = max(allowance, _FLOAT32_ROUNDING * abs(level))
     sums = np.zeros(len(now) + 1)
     sums[1:] = (away - allowance).cumsum()
     rises = sums - np.minimum.accumulate(sums)

@@ -19,7 +19,7 @@ from upriver.app.serving.limits import BatchLimits, TooLargeError
 from upriver.app.tasks.sources import query
 from upriver.app.tasks.sources.findings import Finding, finding
 from upriver.app.tasks.sources.incidents import IncidentReader
-from upriver.models.data.readings import Readings
+from upriver.models.data.readings import Readings, as_readings
 from upriver.models.errors import InputError
 from upriver.models.graph.graph import Graph
 from upriver.models.incidents.incident import Incident
@@ -114,6 +114,18 @@ def test_a_reading_that_fell_to_nothing_says_more_than_one_that_is_missing():
     incident = Incident(Readings(values, ("db", "web"), ("rate", "latency")))
     assert finding(incident, 0, np.float32([2, 4])) == Finding("rate", 2, 3, 0)
     assert finding(incident, 0, np.float32([0.1, 4])) == Finding("latency", 2, 3, None)
+
+
+@pytest.mark.parametrize(
+    ("before", "during", "began"),
+    [(42.773438, np.float32(42.773438), None), (np.float32(0.1), 0.1, None), (1e10, 1e10 + 50, 0)],
+)
+def test_the_same_reading_with_more_digits_is_no_change(before, during, began):
+    earlier, now = (
+        as_readings(np.full((3, 1, 1), value), ["db"], ["memory"], None)
+        for value in (before, during)
+    )
+    assert finding(Incident(now, earlier), 0, None).began == began
 
 
 def test_a_lasting_silence_outranks_a_blip_before_it(slow):
