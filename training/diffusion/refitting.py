@@ -34,9 +34,10 @@ def resume_networks(blend: Blend, problem: Problem, rows: Rows) -> None:
     networks = [member.fit.part for member in blend.members if not member.fit.again]
     checks = torch.zeros(len(rows), dtype=torch.bool)
     checks[len(problem.train) :: _ROWS_TO_EACH_CHECK] = True
-    # The rows are copied below, so of a huge table only the newest are kept.
+    # Of a huge table only the newest rows are kept, as a copy, so that the rest can be freed.
     kept = max(len(rows) - len(problem.train), _MOST_VALUES // len(problem.structure))
-    rows, checks = rows[-kept:], checks[-kept:]
+    newest = torch.arange(len(rows))[-kept:]
+    rows, checks = rows[newest], checks[newest]
     budget = problem.options.budget or default_budget(len(problem.structure))
     for network in networks:
         # Nodes count alike, whatever their units.
