@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import torch
 
+from upriver.models.arrays import Indices
 from upriver.models.nn.part import Part
 from upriver.training.core.budget import default_budget
 from upriver.training.core.fitting import AdamSettings, fit, predictions
@@ -11,6 +12,7 @@ from upriver.training.core.problem import Problem
 from upriver.training.core.rows import Rows
 from upriver.training.diffusion.blend import Blend
 from upriver.training.diffusion.offsets import following_drift, with_totals_restored
+from upriver.training.diffusion.setup.base import Setup
 
 _SETTINGS = AdamSettings(rate=1e-3, epochs=12, batch=32, weight_decay=0, patience=4)
 _SHARE_OF_BUDGET = 0.15
@@ -26,18 +28,19 @@ def refitted(blend: Blend, problem: Problem, rows: Rows) -> Part:
     return following_drift(problem.structure, part, rows) if problem.in_time_order else part
 
 
-def resume_networks(blend: Blend, problem: Problem, rows: Rows) -> None:
-    """Train the blend's networks on, in place. `rows` begin with those that they have learned.
+def resume_networks(blend: Blend, problem: Problem, setup: Setup, every: Indices) -> None:
+    """Train the blend's networks on, in place. `every` begins with the rows that they learned.
 
     One in three of the later rows is kept to stop on, so that a network cannot get worse unseen.
     """
     networks = [member.fit.part for member in blend.members if not member.fit.again]
-    checks = torch.zeros(len(rows), dtype=torch.bool)
+    if not networks:
+        return
+    checks = torch.zeros(len(every), dtype=torch.bool)
     checks[len(problem.train) :: _ROWS_TO_EACH_CHECK] = True
-    # Of a huge table only the newest rows are kept, as a copy, so that the rest can be freed.
-    kept = max(len(rows) - len(problem.train), _MOST_VALUES // len(problem.structure))
-    newest = torch.arange(len(rows))[-kept:]
-    rows, checks = rows[newest], checks[newest]
+    # The rows are copied below, so of a huge table only the newest are kept.
+    kept = max(len(every) - len(problem.train), _MOST_VALUES // len(problem.structure))
+    rows, checks = setup.rows(every[-kept:]), checks[-kept:]
     budget = problem.options.budget or default_budget(len(problem.structure))
     for network in networks:
         # Nodes count alike, whatever their units.

@@ -153,7 +153,7 @@ def _train(
 def _finish(network: DiffusionNetwork, blend: Blend, problem: Problem, setup: Setup) -> None:
     """With its score taken, the model learns from every row."""
     every = np.r_[setup.split.train, setup.split.validation, setup.split.test]
-    resume_networks(blend, problem, setup.rows(every))
+    resume_networks(blend, problem, setup, every)
     network.replace_body(setup.in_users_units(refitted(blend, problem, setup.rows(every))))
     finish_filler(setup.structure, setup.filler, setup.readings(every))
     _learn_ranges(network, setup, every)
