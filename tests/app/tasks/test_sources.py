@@ -1,7 +1,6 @@
 """Sources from windows, in Python and on the command line. The network is `incident_bundle`."""
 
 import csv
-import difflib
 import io
 import json
 
@@ -12,38 +11,13 @@ import pytest
 from scipy.special import softmax
 
 import upriver
-from tests.support.bundles import NODES, USUAL, chain, incident_bundle, source_bundle
+from tests.support.bundles import USUAL, chain, incident_bundle, source_bundle
+from tests.support.calls import QUIET
 from tests.support.commands import output_of
-from upriver.app.inference.predictor import Predictor
 from upriver.app.serving.limits import BatchLimits, TooLargeError
-from upriver.app.tasks.sources import query
-from upriver.app.tasks.sources.findings import Finding, finding
+from upriver.app.tasks.sources.findings import Finding
 from upriver.app.tasks.sources.incidents import IncidentReader
-from upriver.models.data.readings import Readings, as_readings
 from upriver.models.errors import InputError
-from upriver.models.graph.graph import Graph
-from upriver.models.incidents.incident import Incident
-
-CALLS = Graph.from_edges([("db", "cart"), ("cart", "web"), ("index", "search"), ("search", "web")])
-QUIET = dict.fromkeys(CALLS.nodes, USUAL)
-
-
-@pytest.fixture(scope="module")
-def load(tmp_path_factory):
-    def loaded(make=incident_bundle, **arguments):
-        return Predictor.load(make(tmp_path_factory.mktemp("model") / "m.upriver", **arguments))
-
-    return loaded
-
-
-@pytest.fixture(scope="module")
-def shop(load):
-    return load()
-
-
-@pytest.fixture(scope="module")
-def slow(load):
-    return load(graph=CALLS, measurements=["ms"])
 
 
 def test_a_new_service_is_not_also_said_to_belong_to_no_node(shop):
@@ -52,86 +26,6 @@ def test_a_new_service_is_not_also_said_to_belong_to_no_node(shop):
     )
     (notice,) = (x for x in shop.sources(window=window, baseline=baseline).notices if "cache" in x)
     assert notice.startswith("New since training")
-
-
-def test_the_answer_says_what_gave_the_source_away(shop):
-    window = {"brook": {"cpu": [3, 3, 3, 3], "latency": [5.1, 4.9, 40, 40]}}
-    baseline = {"brook": {"cpu": [3, 3, 3], "latency": [5, 5.1, 4.9]}}
-    times = [f"2024-05-01T12:0{minute}Z" for minute in range(4)]
-    answer = shop.sources(window=window, baseline=baseline, times=times)
-    assert answer.ranking()[0][0] == "brook"
-    assert answer.findings == [{"brook": Finding("latency", "2024-05-01T12:02:00", 5, 40)}]
-
-
-@pytest.mark.parametrize(
-    ("fault", "began", "after"),
-    [
-        (np.r_[np.zeros(20), np.full(40, -45)], 20, 5),
-        (np.r_[np.zeros(10), np.full(4, 200), np.zeros(46)], 10, 250),
-        (np.r_[np.zeros(20), np.tile([100, 0, 0, 0], 10)], 20, 150),
-        (np.r_[np.zeros(30), np.full(30, np.nan)], 30, None),
-        (np.full(60, np.nan), 0, None),
-    ],
-    ids=["drop", "burst", "bursts", "falls silent", "silent"],
-)
-@pytest.mark.parametrize("seed", range(3))
-def test_the_onset_is_found_in_noise(slow, fault, began, after, seed):
-    before, during = 50 + np.random.default_rng(seed).standard_normal((2, 60))
-    window, baseline = {"db": during + fault, "web": during}, {"db": before, "web": before}
-    found = slow.sources(window=window, baseline=baseline, top_k=5).findings[0]["db"]
-    assert (found.began, found.before) == (began, pytest.approx(50, abs=0.5))
-    assert found.after == (after and pytest.approx(after, abs=2))
-
-
-@pytest.mark.parametrize("rows", [3, 26])
-def test_without_a_baseline_an_early_onset_is_found(slow, rows):
-    during = 50 + np.random.default_rng(0).standard_normal(30)
-    during[4 : 4 + rows] += 100
-    found = slow.sources(window={"db": during}).findings[0]["db"]
-    assert (found.began, found.before, found.after) == pytest.approx((4, 50, 150), abs=2)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_wider_noise_is_told_from_a_shift(slow, seed):
-    before, during = np.random.default_rng(seed).standard_normal((2, 80))
-    since = np.arange(80) >= 20
-    windows = [{"db": 50 + during * (1 + 7 * since)}, {"db": 50 + during + 8 * since}]
-    answer = slow.sources(windows=windows, baseline={"db": 50 + before}, top_k=5)
-    noisier, shifted = (findings["db"] for findings in answer.findings)
-    assert (noisier.began, noisier.after) == (pytest.approx(20, abs=2), pytest.approx(50, abs=3))
-    assert (noisier.noise_ratio, shifted.noise_ratio) == (pytest.approx(8, rel=0.3), None)
-
-
-def test_a_blip_gives_way_to_a_lasting_change_that_is_nearly_as_large(shop):
-    window = {"brook": {"cpu": [3, 3, 27, 3, 3, 3], "latency": [5, 5, 5, 12, 12, 12]}}
-    answer = shop.sources(window=window, baseline={"brook": {"cpu": [3] * 3, "latency": [5] * 3}})
-    assert answer.findings[0]["brook"] == Finding("latency", 3, 5, 12)
-
-
-def test_a_reading_that_fell_to_nothing_says_more_than_one_that_is_missing():
-    values = np.full((6, 2, 2), 3, np.float32)
-    values[2:, 0] = 0, np.nan
-    incident = Incident(Readings(values, ("db", "web"), ("rate", "latency")))
-    assert finding(incident, 0, np.float32([2, 4])) == Finding("rate", 2, 3, 0)
-    assert finding(incident, 0, np.float32([0.1, 4])) == Finding("latency", 2, 3, None)
-
-
-@pytest.mark.parametrize(
-    ("before", "during", "began"),
-    [(42.773438, np.float32(42.773438), None), (np.float32(0.1), 0.1, None), (1e10, 1e10 + 50, 0)],
-)
-def test_the_same_reading_with_more_digits_is_no_change(before, during, began):
-    earlier, now = (
-        as_readings(np.full((3, 1, 1), value), ["db"], ["memory"], None)
-        for value in (before, during)
-    )
-    assert finding(Incident(now, earlier), 0, None).began == began
-
-
-def test_a_lasting_silence_outranks_a_blip_before_it(slow):
-    window = {"db": [50, 70, 50, 50] + [None] * 8, "web": [50] * 12}
-    answer = slow.sources(window=window, baseline={"db": [50] * 5, "web": [50] * 5})
-    assert answer.findings[0]["db"] == Finding("ms", 4, 50, None)
 
 
 def test_windows_of_any_length_get_the_answers_that_they_get_alone(shop):
@@ -256,89 +150,9 @@ def test_fill_makes_up_no_change_against_a_partial_baseline(slow):
     assert not slow.sources(window={"web": [USUAL]}, baseline={"web": USUAL}, fill=0).unusual[0]
 
 
-@pytest.mark.parametrize("alerted", [["cart", "search"], {"search", "cart"}, "search;cart"])
-@pytest.mark.parametrize("source", ["db", "index"])
-def test_the_source_may_be_upstream_of_any_of_several_alerts(slow, alerted, source):
-    answer = slow.sources(QUIET | {source: 14}, alerted=alerted, top_k=5, explain=True)
-    assert answer.ranking()[0][0] == source
-    assert "web" not in dict(answer.ranking())
-    assert answer.paths[0][source] == [source, {"db": "cart", "index": "search"}[source]]
-
-
-def test_alerts_are_for_all_rows_or_for_each(slow):
-    def possible(alerted):
-        return slow.sources([QUIET] * 3, alerted=alerted).possible.sum(axis=1).tolist()
-
-    assert possible([["db", "index"]]) == [2, 2, 2]
-    assert possible(["db", ["db", "search"], None]) == [1, 3, 5]
-    with pytest.raises(InputError, match="one `alerted` for all signals or one for each"):
-        possible(["db", "index"])
-
-
-def test_pods_among_the_alerts_cost_no_search_for_a_near_name(slow, monkeypatch):
-    monkeypatch.setattr(difflib, "get_close_matches", None)
-    pods = [f"cart-{number}" for number in range(2_000)]
-    assert (
-        slow.sources(QUIET, alerted=pods).ranking() == slow.sources(QUIET, alerted="cart").ranking()
-    )
-
-
-def test_more_alerts_than_can_be_followed_are_refused_at_once(slow, monkeypatch):
-    monkeypatch.setattr(query, "_MOST_SEARCHED_NODES", 2 * len(QUIET))
-    assert slow.sources([QUIET] * 5, alerted="web").ranking()
-    with pytest.raises(InputError, match="this model takes 2"):
-        slow.sources(QUIET, alerted=["db", "cart", "index", "web"])
-
-
-def test_predict_has_no_finding_columns_where_no_ranked_source_has_a_sensor(tmp_path):
-    (table := tmp_path / "now.csv").write_text("time,spring,brook,river,sea\n1,,1,1,1\n2,,1,1,1\n")
-    bundle = source_bundle(tmp_path / "m.upriver", gain=-1)
-
-    def titles(top_k):
-        options = "--during", table, "--fill", -9, "--top-k", top_k
-        return output_of("predict", bundle, *options).splitlines()[0]
-
-    assert titles(1) == "incident,source_1,probability_1"
-    assert "measurement_2" in titles(2)
-
-
 def test_a_node_that_did_not_move_has_no_cause(slow):
     answer = slow.sources(QUIET | {"db": 105}, baseline=QUIET, explain=True)
     assert answer.causes.tolist() == [[95, 0, 0, 0, 0]]
-
-
-def test_a_graph_the_wrong_way_round_leaves_the_answer_unsure(load, slow):
-    signal = QUIET | {"db": 95, "cart": 50, "web": 30}
-    backwards = load(graph=CALLS.reversed(), measurements=["ms"])
-    answer = backwards.sources(signal, alerted="web", source_set=True)
-    assert dict(answer.ranking())["web"] == pytest.approx(0.4)
-    assert "db" in answer.members()
-    assert "`reverse=True`" in answer.notices[0]
-    right = slow.sources(signal, alerted="cart")
-    assert (right.ranking()[0], right.notices) == (("db", pytest.approx(1)), [])
-
-
-def test_a_faint_move_counts_where_the_alert_has_no_ancestor_that_moved(load, slow):
-    backwards = load(graph=CALLS.reversed(), measurements=["ms"])
-    answer = backwards.sources(QUIET | {"db": USUAL + 3, "web": USUAL + 4}, alerted="web")
-    assert [node for node, _ in answer.ranking()] == ["web", "db"]
-    assert "not upstream" in answer.notices[0]
-    unusual = slow.sources(QUIET | {"index": USUAL + 3}, alerted="cart")
-    assert unusual.ranking()[0] == ("index", pytest.approx(0.6))
-    ordinary = slow.sources(QUIET | {"index": USUAL + 2}, alerted="cart")
-    assert ("index" in dict(ordinary.ranking()), ordinary.notices) == (False, [])
-
-
-def test_a_second_incident_elsewhere_does_not_displace_the_alerts_own(slow):
-    answer = slow.sources(QUIET | {"db": 30, "index": 90}, alerted="cart")
-    assert [node for node, _ in answer.ranking()[:2]] == ["db", "index"]
-
-
-def test_a_model_without_a_graph_says_so_and_lets_no_alert_decide(load):
-    model = load(graph=Graph.from_edges([], nodes=NODES), measurements=["ms"])
-    answer = model.sources([10, 30, 10, 10], alerted="sea")
-    assert answer.ranking()[0] == ("brook", pytest.approx(1))
-    assert "no graph" in answer.notices[0]
 
 
 @pytest.mark.parametrize("seed", range(10))
