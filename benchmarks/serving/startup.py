@@ -1,7 +1,8 @@
 """How soon `upriver serve` is ready with the demo's models, and how much memory it then holds.
 
 The time runs from starting the process until `/health/ready` answers 200, by when the models are
-loaded: the least of three starts. Memory is the resident size after each model has answered.
+loaded: the least of three starts. Memory is the resident size then, and after each model has
+answered.
 """
 
 import subprocess
@@ -27,9 +28,10 @@ def start(data_dir, examples):
     with running_server(data_dir) as server:
         eventually(lambda: server.http.get("/health/ready").is_success)
         seconds, cpu = time.perf_counter() - started, cpu_seconds(server.process)
+        when_ready = resident_mb(server.process)
         for path, body in examples:
             server.http.post(path, json=body).raise_for_status()
-        return seconds, cpu, resident_mb(server.process)
+        return seconds, cpu, when_ready, resident_mb(server.process)
 
 
 def figures():
@@ -40,11 +42,12 @@ def figures():
             uploads = [server.upload(path.stem, path) for path in folder.glob("*.upriver")]
         examples = [example(path) for path in folder.glob("*.upriver")]
         starts = [start(folder / "data", examples) for _ in range(3)]
-        seconds, cpu, megabytes = zip(*starts, strict=True)
+        seconds, cpu, when_ready, after_answers = zip(*starts, strict=True)
     yield Figure(
         "Ready, seconds", min(seconds), "≤", 1.5, f"{len(uploads)} models, {min(cpu):.2f} s of CPU"
     )
-    yield Figure("Resident memory, MB", max(megabytes), "≤", 200)
+    yield Figure("Resident memory when ready, MB", max(when_ready), "≤", 200)
+    yield Figure("Resident memory after answers, MB", max(after_answers), "≤", 200)
 
 
 if __name__ == "__main__":
